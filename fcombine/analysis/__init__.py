@@ -1,0 +1,1 @@
+"""Oracles, regret, certificates, regimes and significance."""

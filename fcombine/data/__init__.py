@@ -1,0 +1,1 @@
+"""Reading, validation, calendars and data sets."""

@@ -1,0 +1,74 @@
+"""How fcombine speaks to its user: errors, warnings and notes."""
+
+import difflib
+import logging
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import NamedTuple
+
+logger = logging.getLogger("fcombine")
+
+
+class InputError(ValueError):
+    """The user's input is at fault. The message names the cause and the way out; the command line exits with 2."""
+
+
+class DataWarning(UserWarning):
+    """Something in the data was set aside or could not be used; the run went on."""
+
+
+class Message(NamedTuple):
+    """One thing that a run told its user."""
+
+    warning: bool
+    text: str
+
+
+_listeners: ContextVar[tuple[list[Message], ...]] = ContextVar("listeners", default=())
+
+
+def note(text: str) -> None:
+    """Say what the run chose. It goes to the `fcombine` logger, and from the command line to standard error."""
+    if _record(Message(False, text)):
+        logger.info(text)
+
+
+def warn(text: str) -> None:
+    """Say what the run set aside or could not do, as a `DataWarning`."""
+    if _record(Message(True, text)):
+        warnings.warn(text, DataWarning, stacklevel=3)
+
+
+def _record(message: Message) -> bool:
+    """Hand a message to every open `collect`, and tell whether it is news to all of them."""
+    deaf = [heard for heard in _listeners.get() if message not in heard]
+    for heard in deaf:
+        heard.append(message)
+    return len(deaf) == len(_listeners.get())
+
+
+@contextmanager
+def collect() -> Iterator[list[Message]]:
+    """Keep the notes and warnings of a block, for a result to carry. Within the block each is said once."""
+    heard: list[Message] = []
+    token = _listeners.set((*_listeners.get(), heard))
+    try:
+        yield heard
+    finally:
+        _listeners.reset(token)
+
+
+def listing(names: Iterable[object], most: int = 12) -> str:
+    """Quote names for a message, cutting a long list short."""
+    quoted = [repr(str(name)) for name in names]
+    return ", ".join(quoted[:most]) + (f" and {len(quoted) - most} more" if len(quoted) > most else "")
+
+
+def unknown(kind: str, name: object, choices: Iterable[object]) -> InputError:
+    """The error for a name that is not among the choices."""
+    names = [str(choice) for choice in choices]
+    close = difflib.get_close_matches(str(name), names, n=1)
+    hint = f"did you mean {close[0]!r}? The" if close else "the"
+    return InputError(f"unknown {kind} {str(name)!r}; {hint} choices are {listing(names, 30) or 'none'}.")
