@@ -36,18 +36,18 @@ def best_linear(
     """
     problem = Problem.checked(y, x, loss, confidence)
     convex = convex or _convex(problem)
-    rows, seen = problem.scored, problem.presence[problem.scored].any(axis=0)
+    rows, seen = problem.scored, problem.seen
     filled = _filled(problem.x, problem.presence, convex.forecast)[:, seen]
     limits = (0.0, 1.0) if problem.loss.name == "log" else (-np.inf, np.inf)
-    weights = np.zeros(len(seen))
+    weights = np.zeros(problem.x.shape[1])
     weights[seen] = solvers.linear(problem.y[rows], filled[rows], problem.loss, convex.weights[seen], limits)
     return problem.oracle("best linear mix", np.clip(filled @ weights[seen], *limits), weights)
 
 
 def _convex(problem: Problem) -> Oracle:
-    rows, seen = problem.scored, problem.presence[problem.scored].any(axis=0)
+    rows, seen = problem.scored, problem.seen
     y, x, presence = problem.y[rows], problem.x[rows][:, seen], problem.presence[rows][:, seen]
-    weights = np.zeros(len(seen))
+    weights = np.zeros(problem.x.shape[1])
     if (presence == 1).all():
         weights[seen] = solvers.convex(y, x, problem.loss)
     else:

@@ -64,6 +64,11 @@ class Problem(NamedTuple):
         loss.check(y[scored], x)
         return cls(y, x, presence, scored, loss)
 
+    @property
+    def seen(self) -> Ints:
+        """The experts that are awake in some scored row."""
+        return np.flatnonzero(self.presence[self.scored].any(axis=0))
+
     def oracle(self, name: str, forecast: Floats, weights: Floats, **more: Any) -> Oracle:
         rows = self.scored & ~np.isnan(forecast)
         mean = float(self.loss.value(self.y[rows], forecast[rows]).mean())
