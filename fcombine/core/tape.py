@@ -55,7 +55,7 @@ class Tape(NamedTuple):
     ds: Ints  # (N,) the instant that the row forecasts
     wall: Ints  # (N,) the same on the local wall clock
     known: Ints  # (N,) cutoff minus delay; a series' rows that share it are issued together, as one batch
-    lead: Ints  # (N,) how far ahead the row is, on the wall clock; never negative
+    lead: Ints  # (N,) from the cutoff (or origin) to the row, on the wall clock; 0 where all are simply one step ahead
     order: Ints  # rows to reveal, by series, time and cutoff
     ready: Ints  # (N + 1,) how many of `order` are revealed before row i is forecast; the last, before the run ends
     first: int  # rows before this one were forecast earlier, and come with their memo
@@ -84,3 +84,10 @@ def prefixed(prefix: str, shapes: Shapes) -> Shapes:
 def part(prefix: str, arrays: Arrays) -> Arrays:
     """The arrays that `prefixed` named, under their own names again."""
     return {name[len(prefix) + 1 :]: array for name, array in arrays.items() if name.startswith(f"{prefix}.")}
+
+
+def one_step_ahead(y: Floats, x: Floats) -> Tape:
+    """An untimed tape with one learner and a fixed pool, on which each actual is revealed before the next forecast."""
+    steps, zeros = np.arange(-1, len(y) + 1), np.zeros(len(y), dtype=np.int64)
+    rows = steps[1:-1]
+    return Tape(x, x[:0], y, zeros, zeros, rows, rows, steps[:-2], zeros, rows, steps[1:], 0, False, True)
