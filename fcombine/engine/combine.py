@@ -1,0 +1,144 @@
+"""Combining a forecast table."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from fcombine.data.table import ForecastTable, as_forecast_table
+from fcombine.engine import screen
+from fcombine.engine.pipeline import Levels, Pipeline
+from fcombine.engine.plan import GROUPINGS, Plan, Rows
+from fcombine.engine.result import Combination, Outputs
+from fcombine.engine.timing import Timing
+from fcombine.errors import InputError, collect, note, warn
+from fcombine.losses import Loss
+from fcombine.rules import Rule
+
+
+def combine(
+    table: Any,
+    rule: Rule | str = "auto",
+    loss: Loss | str | None = None,
+    by: str | None = None,
+    horizon: object = None,
+    origin: object = None,
+    delay: object = None,
+    level: Levels = None,
+    *,
+    exclude: ArrayLike | None = None,
+    **reading: Any,
+) -> Combination:
+    """Combine the experts of a forecast table online: each row uses only actuals with `ds <= cutoff - delay`.
+
+    Args:
+        table: A pandas or polars frame, a file, or several of them to join.
+        rule: A rule, or its name with any options, as in `"ewa:eta=0.01"`.
+        loss: What the rule minimises. By default the square loss, unless the rule is made for another.
+        by: Which rows of a series share a learner: `"lead"` (the default), `"time-of-day"`, `"none"` or a column.
+        horizon: For a table with no `cutoff`: `"1D"` is day-ahead, `"1h"` hour-ahead. Sub-daily rows need it.
+        origin: With `horizon`, the local time at which the forecasts were issued; midnight by default.
+        delay: How late actuals arrive, such as `"2h"`, `"1Q"` or a number of steps.
+        level: Percentages for intervals, such as `[80, 95]`.
+        exclude: A mask of rows that are forecast but not learnt from.
+        reading: How to read the table, as for `read_table`: `time`, `y`, `tz` and the other column options.
+
+    >>> table = pd.DataFrame({"y": [10.0, 10.0, None], "a": [10.0, 10.0, 11.0], "b": [14.0, 14.0, 15.0]})
+    >>> combine(table, rule="ml-poly").forecast.tolist()
+    [12.0, 10.0, 11.0]
+    """
+    pipeline, timing = Pipeline.parse(rule, loss, level), Timing.parse(horizon, origin, delay)
+    by = "lead" if by is None else by
+    with collect() as messages:
+        table = read_for(table, [pipeline.rule], by, reading)
+        plan = Plan(table, pipeline, timing, by, _mask(exclude, len(table.frame)))
+        outputs = _run(plan)
+        _say_timing(plan)
+        set_aside = _set_aside(plan, outputs)
+        if (silent := np.isnan(outputs.forecast)).any():
+            first = describe_row(table.frame, int(silent.argmax()))
+            warn(
+                f"no expert is awake in {silent.sum():,} of {len(silent):,} rows, first {first}; they have no forecast."
+            )
+    return Combination(plan, outputs, set_aside, tuple(messages))
+
+
+def read_for(source: Any, rules: list[Rule], by: str, reading: dict[str, Any]) -> ForecastTable:
+    """Read a forecast table in which the columns that `by` and the rules name are not experts."""
+    others = [*([] if by in GROUPINGS else [by]), *(name for rule in rules for name in rule.columns)]
+    if others and not isinstance(source, ForecastTable):
+        ignore = reading.get("ignore") or ()
+        reading = reading | {"ignore": [*([ignore] if isinstance(ignore, str) else ignore), *others]}
+    return as_forecast_table(source, **reading)
+
+
+def _mask(exclude: ArrayLike | None, rows: int) -> np.ndarray | None:
+    mask = None if exclude is None else np.asarray(exclude)
+    if mask is not None and (mask.dtype != bool or mask.shape != (rows,)):
+        raise InputError(f"exclude must be one true or false for each of the table's {rows:,} rows.")
+    return mask
+
+
+def _run(plan: Plan) -> Outputs:
+    rows, experts = len(plan.table.frame), len(plan.table.experts)
+    bounds = np.empty((rows, 2 * len(plan.pipeline.levels)))
+    out = Outputs(np.empty(rows), np.empty((rows, experts)), bounds, [])
+
+    def fill(block: Rows) -> None:
+        rows, _, _, memo = plan.run(block)
+        out.forecast[rows], out.weights[rows] = memo["rule.forecast"], memo["rule.weights"]
+        if plan.pipeline.levels:
+            out.bounds[rows] = memo["intervals.bounds"].reshape(len(memo["rule.forecast"]), -1)
+        for first_column, flags in ((0, memo["screen.actual"][:, None]), (1, memo["screen.experts"])):
+            if flags.any():
+                row, column = np.nonzero(flags)
+                position = row + rows.start if isinstance(rows, slice) else rows[row]
+                out.flagged.append(np.column_stack([position, column + first_column, flags[row, column].astype(int)]))
+
+    blocks = plan.blocks()
+    # The first block runs alone, so that no two threads compile or fill the plan's caches.
+    for block in blocks[:1]:
+        fill(block)
+    if blocks[1:]:
+        from joblib import cpu_count
+
+        with ThreadPoolExecutor(cpu_count()) as pool:
+            list(pool.map(fill, blocks[1:]))
+    return out
+
+
+def _say_timing(plan: Plan) -> None:
+    if "cutoff" in plan.table.frame:
+        if plan.timing.horizon or plan.timing.origin:
+            note("the table's cutoff column says when each row was forecast, so the horizon and origin are not used.")
+    elif plan.timing.horizon is None:
+        note("the table has no cutoff column and no horizon was given, so each row is taken as one step ahead.")
+
+
+def _set_aside(plan: Plan, outputs: Outputs) -> pd.DataFrame:
+    """List what the screen set aside, and warn of it."""
+    frame, names = plan.table.frame, np.array(["y", *plan.table.experts], dtype=object)
+    flagged = np.concatenate([np.empty((0, 3), dtype=int), *outputs.flagged])
+    position, column, reason = flagged[np.lexsort(flagged.T[::-1])].T
+    value = np.empty(len(position))
+    for count, code in enumerate(pd.unique(column)):
+        here = np.flatnonzero(column == code)
+        value[here] = frame[names[code]].to_numpy()[position[here]]
+        if count < 5:
+            first, fate = here[0], "the expert sleeps there" if code else "it is not learnt from"
+            warn(
+                f"set aside {len(here):,} of the values in column {names[code]!r}, first {value[first]:g} "
+                f"{describe_row(frame, position[first])}: it is {screen.REASONS[reason[first]]}, so {fate}."
+            )
+        elif count == 5:
+            warn(f"set aside {len(position):,} values in all, in {len(set(column))} columns.")
+    reasons = [screen.REASONS[code] for code in reason]
+    return pd.DataFrame({"row": position, "column": names[column], "value": value, "reason": reasons})
+
+
+def describe_row(frame: pd.DataFrame, position: int) -> str:
+    """Where a row is, for a message."""
+    place = f"at {frame['ds'].iloc[position]}" if "ds" in frame else f"in row {position + 1:,}"
+    return place + (f" of series {str(frame['unique_id'].iloc[position])!r}" if "unique_id" in frame else "")

@@ -1,0 +1,147 @@
+"""The screen: sets aside values that can only be faults, judged from the series' past and the current row.
+
+Rules that are free of units never forget a huge error, so one slip of a unit would freeze their weights for good. A
+value is *wild* if its distance from the other values of its row is
+
+- over 300 times the series' size; or, once 24 actuals are known,
+- over 5 times that size, 300 times the usual miss and 30 times the worst miss so far; or
+- over 10 times the usual miss, where the value has collapsed to under a thirtieth of the smallest actual so far.
+
+The last actual vouches for an expert near it, and an expert for an actual near it. Wild actuals that last for three
+rows and two days are the new normal.
+"""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from fcombine.core.jit import compiled, kernel
+from fcombine.core.select import nth_smallest
+from fcombine.core.tape import DAY, Arrays, Floats, Job, Shapes, Size, Tape
+from fcombine.core.vector import larger, smaller
+from fcombine.losses import Loss
+
+INFINITE, WILD = 1.0, 2.0
+REASONS = {INFINITE: "infinite", WILD: "far from the other values in its row and from the series' past"}
+
+COUNT, LAST, SIZE, MISS, WORST, FLOOR, STREAK, SINCE, LATEST = range(9)
+SETTLED, MEMORY = 24, 500
+# Beyond this, the square of a squared error overflows.
+LARGEST = 1e60
+
+
+def state_shapes(size: Size) -> Shapes:
+    return {"history": (size.series, 9)}
+
+
+def memo_shapes(size: Size) -> Shapes:
+    """0 for a value that was kept, else a key of `REASONS`. An actual is judged when it is revealed."""
+    return {"experts": (size.experts,), "actual": ()}
+
+
+def bind(tape: Tape, loss: Loss, state: Arrays, memo: Arrays) -> tuple[Job, Tape]:
+    """The job, and the tape that it fills for later stages, with NaN for each value that it sets aside."""
+    clean = tape._replace(x=np.empty_like(tape.x), y=np.full_like(tape.y, np.nan))
+    # Probabilities are bounded, and a surprise of any size is news.
+    judging = loss.name != "log"
+    arrays = state["history"], memo["experts"], memo["actual"], clean.x, clean.y, np.empty(tape.x.shape[1])
+    return partial(_run, tape, judging, *arrays), clean
+
+
+@kernel
+def _wild(past: Floats, value: float, centre: float, distance: float) -> bool:
+    size = max(min(abs(centre), abs(value)) if abs(value) < past[SIZE] else abs(centre), past[SIZE], past[MISS])
+    if size > 0.0 and distance > 300.0 * size:
+        return True
+    if past[COUNT] < SETTLED or size == 0.0:
+        return False
+    if abs(value) < past[FLOOR] / 30.0:
+        return distance > 10.0 * past[MISS] and distance > past[FLOOR] / 2.0
+    return distance > max(5.0 * size, 300.0 * past[MISS], 30.0 * past[WORST])
+
+
+@kernel
+def _judge_experts(past: Floats, x: Floats, flags: Floats, work: Floats) -> None:
+    """Flag the wild ones among a row's forecasts, in which NaN is asleep."""
+    count = 0
+    for k in range(len(x)):
+        if x[k] == x[k]:
+            work[count] = x[k]
+            count += 1
+    # Of two middle values, the one nearer to the last actual is the centre; a lone expert has only that to go by.
+    centre, other = nth_smallest(work, count, (count - 1) // 2), nth_smallest(work, count, count // 2)
+    if count == 1 and past[COUNT] > 0.0:
+        centre = past[LAST]
+    elif abs(other - past[LAST]) < abs(centre - past[LAST]):
+        centre = other
+    for k in range(len(x)):
+        distance = abs(x[k] - centre)
+        if past[COUNT] > 0.0:
+            distance = min(distance, abs(x[k] - past[LAST]))
+        if x[k] == x[k] and _wild(past, x[k], centre, distance):
+            flags[k], x[k] = WILD, math.nan
+
+
+@kernel
+def _learn(past: Floats, tape: Tape, row: int, x: Floats) -> bool:
+    """Take an actual into the series' history, unless it is wild."""
+    y = tape.y[row]
+    total = count = 0.0
+    for k in range(len(x)):
+        total += x[k] if x[k] == x[k] else 0.0
+        count += 1.0 if x[k] == x[k] else 0.0
+    centre = total / count if count > 0.0 else past[LAST] if past[COUNT] > 0.0 else y
+    miss = abs(y - centre)
+    if _wild(past, y, centre, miss):
+        vouched = False
+        for k in range(len(x)):
+            vouched |= abs(y - tape.x[row, k]) < miss / 10.0
+        if past[STREAK] == 0.0:
+            past[SINCE] = tape.ds[row]
+        # Overlapping horizons repeat an actual, and that does not make it last.
+        past[STREAK] += past[STREAK] == 0.0 or tape.ds[row] != past[LATEST]
+        past[LATEST] = tape.ds[row]
+        if not vouched and (past[STREAK] <= 3.0 or (tape.timed and past[LATEST] - past[SINCE] < 2 * DAY)):
+            return False
+        past[SIZE] = max(past[SIZE], abs(y))
+    past[FLOOR] = min(past[FLOOR], abs(y)) if past[COUNT] > 0.0 else abs(y)
+    past[COUNT] += 1.0
+    share = 1.0 / min(past[COUNT], MEMORY)
+    past[SIZE] += share * (abs(y) - past[SIZE])
+    past[MISS] += share * (miss - past[MISS])
+    past[WORST], past[LAST], past[STREAK] = max(past[WORST], miss), y, 0.0
+    return True
+
+
+@compiled
+def _run(
+    tape: Tape, judging: bool, history: Floats, experts: Floats, actual: Floats, x: Floats, y: Floats, work: Floats
+) -> None:
+    given, done = len(tape.confidence) > 0, 0
+    for i in range(len(y) + 1):
+        while i >= tape.first and done < tape.ready[i]:
+            row = tape.order[done]
+            done += 1
+            y[row], actual[row] = tape.y[row], 0.0
+            if math.isinf(y[row]):
+                y[row], actual[row] = math.nan, INFINITE
+            elif abs(y[row]) > LARGEST or (
+                judging and y[row] == y[row] and not _learn(history[tape.series[row]], tape, row, x[row])
+            ):
+                y[row], actual[row] = math.nan, WILD
+        if i == len(y):
+            return
+        low, high, nearest = math.inf, -math.inf, math.inf
+        for k in range(x.shape[1]):
+            value = tape.x[i, k] if not given or tape.confidence[i, k] > 0.0 else math.nan
+            if i >= tape.first:
+                experts[i, k] = INFINITE if abs(value) == math.inf else WILD if abs(value) > LARGEST else 0.0
+            x[i, k] = value = value if experts[i, k] == 0.0 else math.nan
+            if value == value:
+                low, high, nearest = smaller(low, value), larger(high, value), smaller(nearest, abs(value))
+        past = history[tape.series[i]]
+        # Nearly every row is too tight to hold a wild value, and needs no median.
+        tight = low < high and high - low <= 5.0 * max(nearest, past[SIZE]) and nearest >= past[FLOOR] / 30.0
+        if judging and i >= tape.first and low <= high and not tight:
+            _judge_experts(past, x[i], experts[i], work)
