@@ -1,5 +1,6 @@
 """Could a difference in loss be luck? Tests on losses that are already summed per forecast origin."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,8 +13,9 @@ from fcombine.errors import InputError
 # Losses that agree to this share of their size differ by rounding alone.
 ROUNDING = 1e-10
 _FEWEST_FOR_A_SET = 8
-# The range statistic is the more powerful one, but arch's takes time in the cube of the number of forecasters.
-_MOST_FOR_RANGE = 50
+# arch's range statistic takes time in the cube of the number of forecasters. Its other one is quick, but in a large
+# pool it cannot drop even the plainly bad.
+_MOST_AT_ONCE = 40
 
 
 @dataclass(frozen=True)
@@ -119,7 +121,8 @@ def confidence_set(losses: pd.DataFrame, seed: int = 0, horizon: int = 1) -> pd.
     """The p-value of each column in the model confidence set of Hansen, Lunde and Nason (2011), from `arch`.
 
     `losses` has a row per origin and a column per forecaster. Those with p ≥ 0.1 form the set that holds the best one
-    with 90% confidence. Identical columns get the same p-value.
+    with 90% confidence. Identical columns get the same p-value. Beyond 40 rivals, the column with the least loss meets
+    them in groups, and p-values are multiplied by the number of groups.
 
     The test needs common rows. Columns join, the fullest first, as long as they share three quarters of the fullest
     one's rows; the others get NaN, as do all when under 8 rows are shared. An infinite loss gets 0.
@@ -162,17 +165,18 @@ def _twins(block: Floats) -> np.ndarray:
 
 def _bootstrap(block: Floats, seed: int, horizon: int) -> Floats:
     n, k = block.shape
+    p_values = np.ones(k)
     if k == 1:
-        return np.ones(1)
+        return p_values
     from arch.bootstrap import MCS
 
-    # arch asks for a size, on which its p-values do not depend.
-    test = MCS(
-        block / np.abs(block).mean(),
-        size=0.1,
-        block_size=min(max(int(np.sqrt(n)), horizon), n // 2),
-        method="R" if k <= _MOST_FOR_RANGE else "max",
-        seed=seed,
-    )
-    test.compute()
-    return test.pvalues["Pvalue"].sort_index().to_numpy()
+    best, *others = np.argsort(block.mean(axis=0), kind="stable")
+    groups = np.array_split(others, math.ceil(len(others) / _MOST_AT_ONCE))
+    length = min(max(math.isqrt(n), horizon), n // 2)
+    for group in groups:
+        losses = block[:, [best, *group]]
+        # arch asks for a size, on which its p-values do not depend.
+        test = MCS(losses / np.abs(losses).mean(), size=0.1, block_size=length, method="R", seed=seed)
+        test.compute()
+        p_values[group] = np.minimum(len(groups) * test.pvalues["Pvalue"].sort_index().to_numpy()[1:], 1.0)
+    return p_values

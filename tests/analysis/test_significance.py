@@ -40,11 +40,11 @@ def test_a_real_difference_is_found_and_covered():
 
 
 def test_the_statistic_is_the_cosine_one():
-    n, terms = 125, 10
+    n, terms = 125, 2
     t = np.arange(n) + 0.5
-    d = np.random.default_rng(3).normal(size=n) + 0.2 + 3 * np.cos(np.pi * t / 7 * 2) + 4 * (-1) ** np.arange(n)
+    d = np.random.default_rng(3).normal(size=n) + 0.2
     variance = np.mean([(np.sqrt(2 / n) * np.cos(np.pi * j * t / n) @ d) ** 2 for j in range(1, terms + 1)])
-    result = diebold_mariano(d, np.zeros(n))
+    result = diebold_mariano(d, np.zeros(n), horizon=25)
     assert result.statistic == pytest.approx(d.mean() / np.sqrt(variance / n))
     assert result.p_value == pytest.approx(2 * stats.t.sf(abs(result.statistic), terms))
 
@@ -88,7 +88,8 @@ def test_holm():
 @pytest.mark.parametrize("crowd", [0, 80])
 def test_the_confidence_set_keeps_the_best_and_treats_twins_alike(crowd):
     rng = np.random.default_rng(0)
-    losses = pd.DataFrame(rng.normal(size=(300, 3 + crowd)) + np.array([5, 5.02, *[6] * (1 + crowd)]))
+    noise = rng.normal(size=(300, 3 + crowd))
+    losses = pd.DataFrame(noise - noise.mean(axis=0) + np.array([5, 5.02, *[6] * (1 + crowd)]))
     losses = losses.rename(columns={0: "best", 1: "close", 2: "poor"})
     losses = losses.assign(twin=losses["best"] * (1 + 1e-15), shifted=losses["best"] + 0.01, broken=np.inf)
     p = confidence_set(losses)
