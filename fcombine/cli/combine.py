@@ -15,6 +15,7 @@ from fcombine.errors import InputError
 @options.rule
 @options.learning
 @options.timing
+@options.interleave
 @click.option("--out", type=click.Path(dir_okay=False), help="A CSV or Parquet file.  [default: standard output]")
 @click.option("--weights", is_flag=True, help="Add each expert's weight, and the correction.")
 @reading

@@ -41,3 +41,6 @@ learning = stacked(
         "--level", multiple=True, type=float, metavar="PERCENT", help="Add an interval, such as 80; repeat it."
     ),
 )
+interleave = click.option(
+    "--interleave", is_flag=True, help="Let learners take turns, so that regret bounds hold when actuals are late."
+)

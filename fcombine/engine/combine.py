@@ -29,6 +29,7 @@ def combine(
     level: Levels = None,
     *,
     exclude: ArrayLike | None = None,
+    interleave: bool = False,
     **reading: Any,
 ) -> Combination:
     """Combine the experts of a forecast table online: each row uses only actuals with `ds <= cutoff - delay`.
@@ -43,6 +44,8 @@ def combine(
         delay: How late actuals arrive, such as `"2h"`, `"1Q"` or a number of steps.
         level: Percentages for intervals, such as `[80, 95]`.
         exclude: A mask of rows that are forecast but not learnt from.
+        interleave: Where a learner would forecast again before its last actual is in, let copies of it take turns.
+            Each copy learns from fewer rows, but the rule's guarantee holds.
         reading: How to read the table, as for `read_table`: `time`, `y`, `tz` and the other column options.
 
     >>> table = pd.DataFrame({"y": [10.0, 10.0, None], "a": [10.0, 10.0, 11.0], "b": [14.0, 14.0, 15.0]})
@@ -53,7 +56,7 @@ def combine(
     by = "lead" if by is None else by
     with collect() as messages:
         table = read_for(table, [pipeline.rule], by, reading)
-        plan = Plan(table, pipeline, timing, by, _mask(exclude, len(table.frame)))
+        plan = Plan(table, pipeline, timing, by, _mask(exclude, len(table.frame)), interleave)
         outputs = _run(plan)
         _say_timing(plan)
         set_aside = _set_aside(plan, outputs)

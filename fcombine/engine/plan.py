@@ -41,6 +41,7 @@ class Plan:
     timing: Timing
     by: str = "lead"
     exclude: np.ndarray | None = None
+    interleave: bool = False
 
     def __post_init__(self) -> None:
         present = self.table.frame.columns
@@ -113,6 +114,8 @@ class Plan:
         y[unlearnt(self.by, placed)] = np.nan
         keys, distinct = pd.factorize(learner_keys(self.by, placed) if self.by in GROUPINGS else self._keys[rows])
         learner = pd.factorize(placed.series * len(distinct) + keys)[0] if placed.series[-1] else keys
+        if self.interleave:
+            learner = schedule.interleaved(learner, placed.ds, placed.known, unlearnt(self.by, placed))
         tape = Tape(
             x, self.confidence(rows, x), y, placed.series, learner, placed.ds, placed.wall, placed.known, placed.lead,
             *schedule.reveals(placed.series, placed.ds, placed.known), 0, self.clock.timed, False,

@@ -119,3 +119,28 @@ def _count_ready(series: Ints, ds: Ints, known: Ints, order: Ints, ready: Ints) 
             done += 1
         ready[i] = done
     ready[len(ds)] = len(order)
+
+
+def interleaved(learner: Ints, ds: Ints, known: Ints, unlearnt: np.ndarray) -> Ints:
+    """Split each learner into as few copies as let each see its last actual before its next forecast."""
+    copy = np.empty_like(learner)
+    room = len(learner) + int(learner.max()) + 1
+    _take_turns(learner, ds, known, unlearnt, np.full(room, -UNKNOWN), np.zeros(room, dtype=np.int64), copy)
+    return copy
+
+
+@compiled
+def _take_turns(
+    learner: Ints, ds: Ints, known: Ints, unlearnt: np.ndarray, awaited: Ints, following: Ints, copy: Ints
+) -> None:
+    # A learner is the first of a chain of copies; a row goes to the first that awaits no actual.
+    count = len(awaited) - len(learner)
+    for i in range(len(learner)):
+        free = learner[i]
+        while awaited[free] > known[i] and not unlearnt[i]:
+            if following[free] == 0:
+                following[free], count = count, count + 1
+            free = following[free]
+        copy[i] = free
+        if not unlearnt[i]:
+            awaited[free] = ds[i]
