@@ -91,7 +91,9 @@ def _learn(past: Floats, tape: Tape, row: int, x: Floats) -> bool:
     for k in range(len(x)):
         total += x[k] if x[k] == x[k] else 0.0
         count += 1.0 if x[k] == x[k] else 0.0
-    centre = total / count if count > 0.0 else past[LAST] if past[COUNT] > 0.0 else y
+    if count == 0.0 and past[COUNT] == 0.0:
+        return True  # nothing to judge it by, so it must not become the measure of others
+    centre = total / count if count > 0.0 else past[LAST]
     miss = abs(y - centre)
     if _wild(past, y, centre, miss):
         vouched = False
