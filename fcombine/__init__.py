@@ -15,7 +15,7 @@ _HOMES = {
     "Rule": "rules",
     "Store": "live",
     "backtest": "report",
-    "certify": "analysis.certificates",
+    "certify": "theory.certificates",
     "combine": "engine.combine",
     "evaluate": "report",
     "read_table": "data.read",

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fcombine.analysis import bounds, regime_evidence
+from fcombine.analysis import regime_evidence
 from fcombine.analysis.ranking import capped, rank, regulars
 from fcombine.analysis.regime_evidence import NOTHING, Finding
 from fcombine.analysis.regime_words import verdict
 from fcombine.analysis.significance import ROUNDING, diebold_mariano
 from fcombine.core.tape import Floats
 from fcombine.errors import InputError
+from fcombine.theory import bounds
 
 Kind = Literal["iid", "autocorrelated", "drifting", "switching", "undetermined"]
 Growth = Literal["negative", "flat", "sqrt", "linear"]

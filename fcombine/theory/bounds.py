@@ -86,12 +86,22 @@ def cumulative_risk_bound(regret: ArrayLike, variation: ArrayLike, experts: int,
     return r + least
 
 
-def worst_case_rate(experts: int, rounds: int) -> float:
-    """η = √(8 ln K / T): the rate of exponential weights that is best against the worst T losses in [0, 1]."""
-    return float(np.sqrt(8 * np.log(experts) / rounds))
+def worst_case_rate(cost: float, rounds: int) -> float:
+    """η = √(8 cost / T), with cost = ln K: the best rate for exponential weights against the worst losses in [0, 1]."""
+    return float(np.sqrt(8 * cost / rounds))
 
 
-def worst_case_bound(experts: ArrayLike, rounds: ArrayLike) -> Floats:
-    """R ≤ √(T ln K / 2) for exponential weights at `worst_case_rate`, with losses in [0, 1] and no gradient."""
-    k, t = _floats(experts, rounds)
-    return np.sqrt(t * np.log(k) / 2)
+def worst_case_bound(cost: float, rounds: int) -> float:
+    """R ≤ √(T cost / 2) for exponential weights at `worst_case_rate`, with losses in [0, 1] and no gradient."""
+    return float(np.sqrt(rounds * cost / 2))
+
+
+def tracking_cost(experts: int, rounds: int, switches: int) -> float:
+    """(m + 1) ln K + (T − 1) H(m/(T − 1)): the nats that name a sequence of T experts with m < T − 1 switches.
+
+    It takes the place of ln K in `worst_case_rate` and `worst_case_bound` for fixed share with α = m/(T − 1), whose
+    regret is against every such sequence (Herbster and Warmuth, 1998).
+    """
+    share = switches / (rounds - 1)
+    entropy = -sum(p * np.log(p) for p in (share, 1 - share) if p > 0)
+    return float((switches + 1) * np.log(experts) + (rounds - 1) * entropy)

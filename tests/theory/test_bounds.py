@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import brentq
 
-from fcombine.analysis import bounds
+from fcombine.theory import bounds
 
 
 def test_constants_follow_the_closed_form():
@@ -46,5 +46,11 @@ def test_cumulative_risk_is_covered_at_all_times_and_not_by_much():
 
 
 def test_the_worst_case_rate_gives_the_worst_case_bound():
-    rate = bounds.worst_case_rate(7, 500)
-    assert bounds.worst_case_bound(7, 500) == pytest.approx(math.log(7) / rate + rate * 500 / 8)
+    rate = bounds.worst_case_rate(math.log(7), 500)
+    assert bounds.worst_case_bound(math.log(7), 500) == pytest.approx(math.log(7) / rate + rate * 500 / 8)
+
+
+def test_the_tracking_cost_is_that_of_a_sequence_under_fixed_share():
+    chance = (1 / 7) * (0.03 / 7) ** 3 * 0.97**97
+    assert bounds.tracking_cost(7, 101, 3) == pytest.approx(-math.log(chance))
+    assert bounds.tracking_cost(7, 101, 0) == pytest.approx(math.log(7))
