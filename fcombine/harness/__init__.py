@@ -1,0 +1,1 @@
+"""Rolling-origin backtests: from a study's series to the table of its experts' forecasts."""
