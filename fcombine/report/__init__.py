@@ -1,0 +1,1 @@
+"""Reports: should we combine, and with which rule?"""
