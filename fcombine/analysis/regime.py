@@ -21,8 +21,8 @@ Kind = Literal["iid", "autocorrelated", "drifting", "switching", "undetermined"]
 Growth = Literal["negative", "flat", "sqrt", "linear"]
 
 FEWEST_ROUNDS = 30
-# Together they call an i.i.d. stream something else at most 5% of the time.
-_LEVELS = {"dependence": 0.025, "gap change": 0.005, "leader change": 0.02}
+# Together they call an i.i.d. stream something else at most 3.5% of the time.
+_LEVELS = {"dependence": 0.01, "gap change": 0.005, "leader change": 0.02}
 _CLOSEST_RIVALS = 3
 _PLOTTED_LAGS = 30
 

@@ -14,7 +14,7 @@ from fcombine.core.tape import Floats, Ints
 _SHORTEST_STRETCH = 12
 # At the 2% level that the analysis uses, this makes the second test of `upset` a one-sided 5% test.
 _LOOSER = 0.4
-_LAGS = (1, 10)
+_MOST_LAGS = 10
 
 
 class Finding(NamedTuple):
@@ -38,14 +38,14 @@ def scores(series: Floats) -> Floats:
 
 def dependence(ranked: list[Floats]) -> Finding:
     """Ljung-Box at lag 1 and up to lag 10 on each series: the strongest, with Bonferroni's correction."""
-    from statsmodels.stats.diagnostic import acorr_ljungbox
+    from statsmodels.tsa.stattools import acf, q_stat
 
-    found = [
-        Finding(*row)
-        for series in ranked
-        if series.any()
-        for row in acorr_ljungbox(series, lags=[min(lag, len(series) // 5) for lag in _LAGS]).to_numpy().tolist()
-    ]
+    found = []
+    for series in filter(np.any, ranked):
+        # statsmodels' `acorr_ljungbox` takes time in the square of the length; this is the same test by FFT.
+        correlations = acf(series, nlags=min(_MOST_LAGS, len(series) // 5), fft=True)[1:]
+        statistics, p_values = q_stat(correlations, len(series))
+        found += [Finding(float(statistics[lag]), float(p_values[lag])) for lag in (0, -1)]
     statistic, p_value = min(found, key=lambda finding: finding.p_value, default=NOTHING)
     return Finding(statistic, min(1.0, p_value * len(found))) if found else NOTHING
 

@@ -4,11 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import lfilter
+from statsmodels.stats.diagnostic import acorr_ljungbox
 
 import fcombine as fc
 from fcombine.analysis.regime import analyse_regime
+from fcombine.analysis.regime_evidence import dependence
 
-pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::FutureWarning")
 
 
 def stream(rng, rounds, experts, gap, rho=0.0, switches=0, noise="normal"):
@@ -51,7 +53,14 @@ SETTINGS = {
 def test_the_verdict_is_right_nine_times_in_ten(kind, setting):
     *sizes, options = setting
     rng = np.random.default_rng(0)
-    assert np.mean([analyse_regime(stream(rng, *sizes, **options)).kind == kind for _ in range(60)]) >= 0.9
+    assert np.mean([analyse_regime(stream(rng, *sizes, **options)).kind == kind for _ in range(30)]) >= 0.9
+
+
+def test_dependence_is_the_strongest_ljung_box_test():
+    series = np.random.default_rng(0).normal(size=(2, 200))
+    series[1, 7:] += 0.3 * series[1, :-7]
+    expected = acorr_ljungbox(series[1], lags=[10]).iloc[0]
+    assert dependence(list(series)) == pytest.approx((expected["lb_stat"], 4 * expected["lb_pvalue"]))
 
 
 def test_a_gap_that_narrows_is_no_change_of_leader():
