@@ -10,5 +10,7 @@ source = pd.read_csv(sys.argv[1], parse_dates=["ts"], index_col="ts")["y"]
 source.index = source.index.tz_localize("Europe/Lisbon", ambiguous="NaT", nonexistent="NaT")
 load = source[source.index.notna()].tz_convert("UTC").asfreq("h").round(2)
 load.rename("y").rename_axis("ds").to_csv(
-    Path(__file__).with_name("portugal.csv.gz"), date_format="%Y-%m-%dT%H:%MZ", compression={"method": "gzip", "mtime": 0}
+    Path(__file__).with_name("portugal.csv.gz"),
+    date_format="%Y-%m-%dT%H:%MZ",
+    compression={"method": "gzip", "mtime": 0},
 )

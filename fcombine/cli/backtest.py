@@ -17,7 +17,9 @@ _DURATION: dict[str, Any] = {"metavar": "DURATION"}
 @series_reading
 @click.option("--freq", **_DURATION, help="The series' step.  [default: from its first rows]")
 @click.option("--holidays", metavar="COUNTRY", help="Whose public holidays apply: US, FR, or with a region DE-BY.")
-@click.option("--covariate", "covariates", **_COLUMNS, help="A regressor that you vouch is known in advance; repeat it.")
+@click.option(
+    "--covariate", "covariates", **_COLUMNS, help="A regressor that you vouch is known in advance; repeat it."
+)
 @click.option("--past-covariate", "past_covariates", **_COLUMNS, help="A regressor known only as far as the actuals.")
 @click.option("--weather", metavar="FILE", help="Archived forecasts of covariates, with their time of issue as cutoff.")
 @click.option("--forecast", "forecasts", **_COLUMNS, help="An outside forecast, such as the operator's; repeat it.")

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fcombine.core.tape import Floats, Ints
-from fcombine.experts.base import Expert
+from fcombine.experts.base import Expert, library
 from fcombine.experts.history import History, Scale
 
 
@@ -47,8 +47,6 @@ class Autoreg(Expert):
         return np.zeros(len(series))
 
     def stretch(self, history: History, rows: range, known: Ints, target: Ints) -> Floats:
-        from statsmodels.tsa.ar_model import AutoReg
-
         first, length = rows.start * history.slots, len(rows) * history.slots
         series = history.filled[first : known.max() + 1]
         scale = Scale.of(series[:length], log=True)
@@ -57,7 +55,7 @@ class Autoreg(Expert):
         seasonal = np.concatenate([seasonal, np.resize(seasonal[-history.cycle :], target.max() + 1 - first - length)])
         adjusted = series - seasonal[: len(series)]
         lags = self.lags(history, length)
-        params = AutoReg(adjusted[:length], lags.tolist()).fit().params
+        params = library("statsmodels.tsa.ar_model").AutoReg(adjusted[:length], lags.tolist()).fit().params
         return scale.back(iterate(adjusted, lags, params, known - first, target - known) + seasonal[target - first])
 
 
@@ -82,6 +80,4 @@ class Stl(Autoreg):
         return {"period": history.cycle, "seasonal": 13, "seasonal_deg": 0, "trend_jump": jump, "low_pass_jump": jump}
 
     def seasonal(self, series: Floats, history: History) -> Floats:
-        from statsmodels.tsa.seasonal import STL
-
-        return STL(series, **self.settings(history)).fit().seasonal
+        return library("statsmodels.tsa.seasonal").STL(series, **self.settings(history)).fit().seasonal

@@ -1,13 +1,17 @@
 """What every built-in expert is: a model fitted on a schedule that answers all the queries up to its next fit."""
 
 from abc import ABC, abstractmethod
+from importlib import import_module
 from math import ceil
-from typing import NamedTuple
+from threading import Lock
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fcombine.core.tape import Floats, Ints
 from fcombine.experts.history import History
+
+_IMPORTING = Lock()
 
 
 class Answers(NamedTuple):
@@ -21,6 +25,12 @@ class Answers(NamedTuple):
 def reason(error: Exception) -> str:
     """An exception in one line."""
     return " ".join(f"{type(error).__name__}: {error}".split())[:200]
+
+
+def library(module: str) -> Any:
+    """Import a module on first use. Two threads that import statsmodels at once can each find it half made."""
+    with _IMPORTING:
+        return import_module(module)
 
 
 class Expert(ABC):

@@ -36,9 +36,7 @@ class Runner:
         self.forecaster: Any = copy.deepcopy(forecaster)
         self.fitted: int | None = None
 
-    def forecast(
-        self, stretch: int, history: pd.DataFrame, future: pd.DataFrame
-    ) -> tuple[Floats, Floats | None] | str:
+    def forecast(self, stretch: int, history: pd.DataFrame, future: pd.DataFrame) -> tuple[Floats, Floats | None] | str:
         """Forecasts and confidences, or why there are none. A fit that fails is tried again at the next origin."""
         try:
             if stretch != self.fitted and hasattr(self.forecaster, "fit"):

@@ -64,6 +64,11 @@ class Calendar(NamedTuple):
     bridge: NDArray[np.bool_]  # a lone working day between a holiday and another day off
     summer: NDArray[np.bool_]  # the clock is on summer time
 
+    @property
+    def year_end(self) -> NDArray[np.bool_]:
+        """From 24 December to 2 January, when many people are off work, holiday or not."""
+        return (self.date >= 1224) | (self.date <= 102)
+
 
 @dataclass(frozen=True)
 class History:

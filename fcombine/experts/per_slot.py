@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fcombine.core.tape import Floats, Ints
-from fcombine.experts.base import Expert
+from fcombine.experts.base import Expert, library
 from fcombine.experts.history import History, Scale
 
 
@@ -51,11 +51,9 @@ class Ets(PerSlot):
     summary = "Exponential smoothing with a damped trend and a season (statsmodels' ETSModel)."
 
     def model(self, series: Floats, season: int) -> Any:
-        from statsmodels.tsa.exponential_smoothing.ets import ETSModel
-
         cycles = series[: 2 * season].reshape(2, season)
         shape = (cycles - cycles.mean(axis=1, keepdims=True)).mean(axis=0)
-        return ETSModel(
+        return library("statsmodels.tsa.exponential_smoothing.ets").ETSModel(
             series,
             trend="add",
             damped_trend=True,
@@ -83,23 +81,22 @@ class Theta(PerSlot):
     memory = 364
 
     def estimate(self, series: Floats, history: History, rows: range) -> tuple[float, float]:
-        from statsmodels.tsa.forecasting.theta import ThetaModel
-
         if is_periodic(series, history.season):
             return 0.0, 0.5
-        model = ThetaModel(
+        model = library("statsmodels.tsa.forecasting.theta").ThetaModel(
             series, period=history.season, deseasonalize=history.season > 1, use_test=False, method="additive"
         )
         return tuple(model.fit().params)
 
     def read(self, series: Floats, history: History, rows: range, params: Any, last: Ints, steps: Ints) -> Floats:
-        from scipy.signal import lfilter
-        from statsmodels.tsa.seasonal import seasonal_decompose
-
         (slope, alpha), season = params, history.season
-        shape = seasonal_decompose(series[: len(rows)], period=season).seasonal[:season] if season > 1 else np.zeros(1)
+        shape = (
+            library("statsmodels.tsa.seasonal").seasonal_decompose(series[: len(rows)], period=season).seasonal[:season]
+            if season > 1
+            else np.zeros(1)
+        )
         adjusted = series - np.resize(shape, len(series))
-        level, _ = lfilter([alpha], [1, alpha - 1], adjusted, zi=(1 - alpha) * adjusted[:1])
+        level, _ = library("scipy.signal").lfilter([alpha], [1, alpha - 1], adjusted, zi=(1 - alpha) * adjusted[:1])
         drift = slope * (steps - 1 + (1 - (1 - alpha) ** (last + 1)) / alpha)
         return level[last] + drift / 2 + shape[(last + steps) % season]
 
@@ -119,15 +116,15 @@ class Sarimax(PerSlot):
         return off if history.daily and off[: len(rows)].sum() >= 3 else off[:, :0]
 
     def model(self, series: Floats, history: History, rows: range, **options: Any) -> Any:
-        from statsmodels.tsa.statespace.sarimax import SARIMAX
-
         exog = self.regressors(history, rows)[: len(series)]
         if history.season == 1 or history.season > 13:
             options |= {"order": (2, 1, 1) if history.season == 1 else (1, 1, 1)}
         else:
             order = (2, 0, 1) if history.daily else (1, 1, 1)
             options |= {"order": order, "seasonal_order": (0, 1, 1, history.season)}
-        return SARIMAX(series, exog if exog.size else None, concentrate_scale=True, **options)
+        return library("statsmodels.tsa.statespace.sarimax").SARIMAX(
+            series, exog if exog.size else None, concentrate_scale=True, **options
+        )
 
     def estimate(self, series: Floats, history: History, rows: range) -> Floats:
         model = self.model(series, history, rows, simple_differencing=True)
@@ -140,7 +137,8 @@ class Sarimax(PerSlot):
         model = self.model(series, history, rows)
         model.update(params)
         # The filter's covariances are most of its cost, and the forecasts need only the means.
-        model.ssm.set_conserve_memory(memory_conserve=True, memory_no_predicted_mean=False)
+        model.ssm.memory_conserve = True
+        model.ssm.memory_no_predicted_mean = False
         states = model.ssm.filter().predicted_state
         loadings = [model["design"][0]]
         for _ in range(1, steps.max()):

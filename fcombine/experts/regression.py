@@ -8,9 +8,8 @@ from fcombine.core.tape import Floats, Ints
 from fcombine.experts.base import Expert
 from fcombine.experts.history import History
 from fcombine.experts.ridge import online_ridge
-from fcombine.experts.terms import Design, Terms, crossed, hinges, scaled
+from fcombine.experts.terms import Design, Terms, crossed, hinges, scaled, stacked
 
-_LEADS_AT_ONCE = 24
 _KNOTS = np.array([-1.2, -0.4, 0.4, 1.2])
 
 
@@ -21,6 +20,7 @@ class Regression(Expert):
     memory = 1820
     refit = 182
     half_life = 900.0  # rows
+    leads_at_once = 24  # bounds the memory that the terms take
 
     @abstractmethod
     def terms(self, design: Design) -> Terms:
@@ -34,11 +34,16 @@ class Regression(Expert):
         age = np.maximum(design.rows.stop - design.known / design.day, 0)
         return 0.5 ** (age / self.half_life)
 
+    def solve(self, design: Design, y: Floats, weights: Floats, fitted: int, lag: int) -> Floats:
+        """Forecast `y` (H, D), whose gaps are filled, in the columns after `fitted`; see `online_ridge`."""
+        x = stacked(self.terms(design), y.shape)
+        return online_ridge(x, y, weights * ~np.isnan(design.history.y[design.target]), fitted, lag)
+
     def stretch(self, history: History, rows: range, known: Ints, target: Ints) -> Floats:
         day, values = history.slots, np.empty(len(target))
         phase, lead = known % day, target - known
         # Leads are fitted together if they end on the same day and their actuals take equally many days to arrive.
-        groups = np.stack([phase, (phase + lead) // day, (lead - 1) // day, (lead - 1) // _LEADS_AT_ONCE])
+        groups = np.stack([phase, (phase + lead) // day, (lead - 1) // day, (lead - 1) // self.leads_at_once])
         keys = np.ravel_multi_index(tuple(groups), groups.max(axis=1) + 1)
         for key in np.unique(keys):
             asked = keys == key
@@ -54,16 +59,11 @@ class Regression(Expert):
         fitted = max(np.searchsorted(origins, rows.stop * day - 1) - lag + 1, 0)
         design = Design(history, rows, origins, leads, self.log)
 
-        terms = self.terms(design)
-        x = np.empty((len(leads), len(terms), len(origins)))
-        for column, term in enumerate(terms):
-            x[:, column] = term
         baseline = np.broadcast_to(self.baseline(design), design.target.shape)
-        y = design.scale.forward(history.y[design.target]) - baseline
-        # A row teaches nothing if its actual is missing, or if the whole day before it had to be filled in.
-        gaps = np.cumsum(np.isnan(history.y[: known.max() + 1]))
-        sound = ~np.isnan(y) & (gaps[origins] - gaps[np.maximum(origins - day, 0)] < max(day, 2))
-        forecast = online_ridge(x, np.where(sound, y, 0), sound * self.weights(design), fitted, lag)
+        y = design.scale.forward(history.filled[design.target]) - baseline
+        # A row teaches nothing if the whole day before it had to be filled in.
+        weights = self.weights(design) * (design.gaps(origins, day) < max(day, 2))
+        forecast = self.solve(design, y, weights, fitted, lag)
         position = (known - origins[0]) // day
         return design.scale.back(forecast[which, position - fitted] + baseline[which, position])
 
@@ -110,7 +110,7 @@ class Arx(Regression):
         terms += scaled(0.05, design.annual(4))
         week = design.weekdays()
         kinds = [week[0], week[5], week[6]] if week else []
-        terms += scaled(0.08, crossed(design.annual(2)[:3:1] + design.annual(2)[3:], [*state(design), design.level]))
+        terms += scaled(0.08, crossed(design.annual(2), [*state(design), design.level]))
         terms += scaled(0.03, crossed(design.annual(1), kinds)) + scaled(0.08, crossed(kinds, state(design)[:5]))
         return terms
 

@@ -26,6 +26,14 @@ def hinges(value: Floats, knots: Floats) -> Terms:
     return [np.maximum(value - knot, 0) if knot > 0 else np.minimum(value - knot, 0) for knot in knots]
 
 
+def stacked(terms: Terms, shape: tuple[int, ...]) -> Floats:
+    """F terms that broadcast to (H, D), as one array (H, F, D)."""
+    x = np.empty((shape[0], len(terms), shape[1]))
+    for column, term in enumerate(terms):
+        x[:, column] = term
+    return x
+
+
 class Design:
     """Terms for D origins, a row of the grid apart, and H leads. Each term broadcasts to (H, D).
 
@@ -56,6 +64,11 @@ class Design:
     def mean(self, end: Ints, length: int) -> Floats:
         """The mean of the `length` cells up to `end`."""
         return (self._sums[end + self._shift] - self._sums[end + self._shift - length]) / length
+
+    def gaps(self, end: Ints, length: int) -> Ints:
+        """How many of the `length` cells up to `end` have no actual."""
+        missing = np.cumsum(np.isnan(self.history.y))
+        return missing.take(end, mode="clip") - missing.take(end - length, mode="clip")
 
     def cells(self, hours: float) -> int:
         """The cells in some hours, and at least one."""
@@ -113,7 +126,7 @@ class Design:
             return []
         calendar, target = self.history.calendar, self.target[:1]
         date, working = calendar.date[self.row], calendar.weekday[self.row] < 5
-        terms = [working * ((date >= 1224) | (date <= 102)), date == 1224, date == 1225, date == 1231, date == 101]
+        terms = [working * calendar.year_end[self.row], date == 1224, date == 1225, date == 1231, date == 101]
         terms += [date == 1226, date == 102, calendar.summer[self.row]]
         if self.history.holidays:
             terms += [self.off(cell) for cell in (target, target - self.day, target - 2 * self.day)]

@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 import time
-from dataclasses import astuple, is_dataclass
+from dataclasses import is_dataclass
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -21,7 +21,9 @@ _FAILED = "failed"
 
 
 def folder() -> Path:
-    return cache_folder() / "experts"
+    """Where forecasts are kept."""
+    _prune(path := cache_folder() / "experts")
+    return path
 
 
 @cache
@@ -36,7 +38,7 @@ def fingerprint(*inputs: Any) -> str:
 
     def feed(value: Any) -> None:
         if is_dataclass(value) and not isinstance(value, type):
-            value = astuple(value)
+            value = tuple(vars(value).values())
         if isinstance(value, tuple):
             digest.update(f"({len(value)}".encode())
             for part in value:
@@ -76,9 +78,10 @@ def save(path: Path, answers: Answers) -> None:
             np.savez(draft, **arrays)
 
 
-def prune() -> None:
-    """Remove forecasts that no run has used for `KEEP_DAYS`."""
+@cache
+def _prune(kept: Path) -> None:
+    """Once in a process, remove the forecasts that no run has used for `KEEP_DAYS`."""
     with contextlib.suppress(OSError):
-        for path in folder().glob(f"{'[0-9a-f]' * 40}-*.npz"):
+        for path in kept.glob(f"{'[0-9a-f]' * 40}-*.npz"):
             if path.stat().st_mtime < time.time() - KEEP_DAYS * 86_400:
                 path.unlink()

@@ -24,7 +24,9 @@ def holiday_calendar(code: str, years: range = range(0)) -> Any:
         raise InputError(f"{code!r} is not a country's ISO code, such as US, FR or, with a region, DE-BY.") from None
     regions = {region.upper(): region for region in whole.subdivisions}
     if part and part.upper() not in regions:
-        raise InputError(f"{country} has no region {part!r}; its regions are {listing(regions.values(), 60) or 'none'}.")
+        raise InputError(
+            f"{country} has no region {part!r}; its regions are {listing(regions.values(), 60) or 'none'}."
+        )
     return holidays.country_holidays(country.upper(), regions.get(part.upper()), years, language=whole.default_language)
 
 

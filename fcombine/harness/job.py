@@ -1,16 +1,17 @@
 """The work for one series, as a plain function of picklable arguments that any worker can run."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from fcombine.core.tape import DAY, Floats, Ints
 from fcombine.data.durations import on_clock, time_of_day
@@ -21,11 +22,10 @@ from fcombine.experts.custom import name_of
 from fcombine.harness import cache
 from fcombine.harness.inputs import Inputs
 from fcombine.harness.own import run_own
+from fcombine.harness.progress import Tick
 from fcombine.harness.schedule import Schedule
 from fcombine.harness.study import Study
 from fcombine.harness.timeline import wall
-
-Tick = Callable[[int, int], None]
 
 
 class Failure(NamedTuple):
@@ -41,18 +41,18 @@ class SeriesPool:
     frame: pd.DataFrame
     experts: list[str]
     excluded: np.ndarray
+    warmup: np.ndarray  # rows before the first time forecast with enough history for every general expert, if any is
     holiday: np.ndarray | None
     failures: list[Failure]
     messages: list[Message]
     freq: str
-    settled: object  # the first time forecast once every general expert has enough history, or None
 
 
 def chosen_experts(study: Study, inputs: Inputs) -> list[Expert]:
     """The built-in experts that the study names; by default, all that suit the series and whose names are free."""
     history, named = inputs.history, [name for name in study.experts if isinstance(name, str)]
-    taken = {*study.forecasts, *map(name_of, study.own_experts)}
-    for name in set(named) - {"default"}:
+    taken = {*study.forecasts, *study.carried, *map(name_of, study.own_experts)}
+    for name in sorted(set(named) - {"default"}):
         if name in taken:
             raise InputError(f"the name {name!r} is taken; give the expert or forecast another one.")
         if lack := EXPERTS[name].lacks(history):
@@ -62,12 +62,17 @@ def chosen_experts(study: Study, inputs: Inputs) -> list[Expert]:
     return [expert for name, expert in EXPERTS.items() if name in named]
 
 
+@lru_cache
+def _blas() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (its BLAS must be loaded before it can be found)
+
+    return ThreadpoolController()
+
+
 @contextmanager
 def _quiet_and_single_threaded() -> Iterator[None]:
     """Models warn as a matter of course, and a fit that went wrong shows in its forecasts, which are checked."""
-    import scipy.linalg  # noqa: F401  (its BLAS must be loaded before it can be limited)
-
-    with warnings.catch_warnings(record=True, action="ignore"), threadpool_limits(1):
+    with warnings.catch_warnings(record=True, action="ignore"), _blas().limit(limits=1):
         yield
 
 
@@ -143,13 +148,17 @@ def forecast_series(
     line, history = inputs.line, inputs.history
     origin, interval = schedule.rows()
     known = schedule.known[origin]
-    columns, failures = dict[str, Floats](), list[Failure]()
+    columns, failures, messages = dict[str, Floats](), list[Failure](), list(inputs.messages)
     answered = _answers(study, inputs, schedule, folder, threads, tick)
     for name, (values, confidence, failed) in answered.items():
         if len(wild := _diverged(inputs, known, values)):
             values[wild] = np.nan
             failed = failed | {"its forecast diverged": wild}
         failures += [Failure(name, len(np.unique(origin[rows])), cause) for cause, rows in failed.items()]
+        if failed:
+            count = len(np.unique(origin[np.concatenate(list(failed.values()))]))
+            text = f"the expert {name!r} failed at {count:,} of the origins and sleeps there ({next(iter(failed))})."
+            messages.append(Message(True, text))
         columns[name] = values
         if confidence is not None:
             columns[f"{name}-confidence"] = np.where(np.isnan(values), 0, confidence)
@@ -158,13 +167,16 @@ def forecast_series(
 
     awake = np.logical_or.reduce([~np.isnan(columns[name]) for name in names])
     if not awake.any():
-        raise InputError(f"no expert gave a forecast; {failures[0].expert}: {failures[0].reason}") if failures else short
+        if failures:
+            raise InputError(f"no expert gave a forecast; {failures[0].expert} failed with {failures[0].reason}")
+        raise short
     kept = origin >= origin[awake.argmax()]
     interval, known = interval[kept], known[kept]
     table = {"ds": line.stamps(interval), "cutoff": line.stamps(known), "y": inputs.frame["y"].to_numpy()[interval]}
     table |= {name: values[kept] for name, values in columns.items()}
-    if study.by in inputs.frame and study.by not in (*table, "unique_id"):
-        table[study.by] = inputs.frame[study.by].to_numpy()[interval]
+    for name in study.carried:
+        if name not in (*table, "unique_id"):
+            table[name] = inputs.frame[name].ffill().to_numpy()[interval]  # absent rows need a value too
 
     general = [expert for expert in chosen_experts(study, inputs) if not expert.specialist]
     enough = (history.start + max((expert.needs(history) for expert in general), default=0)) * line.slots
@@ -173,11 +185,11 @@ def forecast_series(
         frame=pd.DataFrame(table),
         experts=names,
         excluded=inputs.excluded[interval],
+        warmup=interval < (settled[0] if len(settled) else 0),
         holiday=inputs.holiday(interval) if history.holidays else None,
         failures=failures,
-        messages=inputs.messages + _stale_covariates(study, inputs, interval),
+        messages=messages + _stale_covariates(study, inputs, interval),
         freq=line.freq,
-        settled=line.stamps(settled)[0] if len(settled) and line.timed else None,
     )
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from math import gcd
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from fcombine.core.tape import DAY, Ints
 from fcombine.data.durations import Duration, on_clock, time_of_day
 from fcombine.errors import InputError
 from fcombine.harness.study import Study
-from fcombine.harness.timeline import Timeline, micros, wall
+from fcombine.harness.timeline import Timeline, as_times, micros, wall
 
 MAX_FORECASTS = 20_000_000  # of one series: every hour, a week ahead, for 13 years
 
@@ -64,6 +64,34 @@ class Schedule:
             )
         origin = np.repeat(np.arange(len(counts)), counts)
         return origin, np.arange(len(origin)) - (np.cumsum(counts) - self.stop)[origin]
+
+
+@dataclass(frozen=True)
+class Next:
+    """Asks for one origin: the one at `moment`, or else the one whose cutoff is nearest to `latest`."""
+
+    moment: Any
+    latest: Any
+
+    def find(self, study: Study, stamps: pd.Series, line: Timeline) -> tuple[Timeline, Schedule]:
+        """The timeline, lengthened to cover the origin's forecasts, and the schedule of that origin alone."""
+        try:
+            wanted = as_times(pd.Index([self.latest if self.moment is None else self.moment]))
+        except ValueError:
+            raise InputError(f"the origin {self.moment!r} is not a time like 2026-03-17 10:00.") from None
+        if line.edges.tz is None or wanted.tz is None:
+            wanted = on_clock(wanted.tz_localize(None), line.edges.tz)
+        spans = (*lengths(study, line), line.length(study.delay or "0", "delay"), Duration(days=1), line.step)
+        beyond = max(micros(wanted)[0] - micros(line.edges)[-1], 0) + 2 * sum(span.nominal for span in spans)
+        line = Timeline.of(stamps, line.freq, int(beyond))
+        schedule = Schedule.of(study, line)
+        schedule = schedule.only(schedule.known >= 0)
+        times = line.edges[schedule.known] if self.moment is None else schedule.issued
+        distance = np.abs(micros(times) - micros(wanted))
+        nearest = np.flatnonzero(distance == distance.min())[-1:]
+        if self.moment is not None and distance.min():
+            raise InputError(f"{self.moment} is not an origin of this study; the nearest is {times[nearest[0]]}.")
+        return line, schedule.only(nearest)
 
 
 def lengths(study: Study, line: Timeline) -> tuple[Duration, Duration]:

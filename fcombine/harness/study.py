@@ -14,6 +14,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from fcombine.data.datasets import DATASETS
 from fcombine.data.durations import Duration, time_of_day
 from fcombine.data.series import as_series
+from fcombine.engine.plan import GROUPINGS
 from fcombine.errors import InputError, listing, unknown
 from fcombine.experts import EXPERTS
 from fcombine.experts.custom import Forecaster, name_of
@@ -22,7 +23,7 @@ from fcombine.losses import get_loss
 from fcombine.rules import get_rule
 
 READING = ("time", "y", "tz", "id", "series", "stamps", "dates", "decimal", "duplicates", "sheet", "encoding")
-_SINGULARS = {f"{key}": f"{key}s" for key in ("covariate", "past_covariate", "forecast", "expert", "rule")}
+_SINGULARS = {key: f"{key}s" for key in ("covariate", "past_covariate", "forecast", "expert", "rule")}
 _RESERVED = ("unique_id", "ds", "cutoff", "y", "combined")
 
 
@@ -127,9 +128,9 @@ class Study(BaseModel):
                 raise InputError(f"{name} must be longer than zero.")
         columns = [*self.covariates, *self.past_covariates, *self.forecasts]
         own = [name_of(expert) for expert in self.own_experts]
-        for name in columns:
+        for name in (*columns, *self.carried):
             if name in ("y", self.y):
-                raise InputError(f"{name!r} is the actual, so it cannot also be a covariate or a forecast.")
+                raise InputError(f"{name!r} is the actual, so it cannot also be a covariate, a forecast or a key.")
             if columns.count(name) > 1:
                 raise InputError(f"the column {name!r} is named twice; give it one role.")
         for name in (*self.forecasts, *own):
@@ -199,6 +200,12 @@ class Study(BaseModel):
     def own_experts(self) -> list[Forecaster]:
         """The experts that are the user's objects."""
         return [expert for expert in self.experts if not isinstance(expert, str)]
+
+    @property
+    def carried(self) -> list[str]:
+        """The columns that `by` and the rules read, which go into the table beside the experts."""
+        read = [name for rule in self.rules for name in get_rule(rule).columns]
+        return list(dict.fromkeys(read if self.by in GROUPINGS else [*read, self.by]))
 
     @property
     def reading(self) -> dict[str, Any]:
