@@ -7,17 +7,35 @@ from fcombine.errors import InputError, unknown
 from fcombine.losses import Loss, get_loss
 from fcombine.rules import options
 from fcombine.rules.adapt_ml_prod import AdaptMLProd
+from fcombine.rules.aggregating import Aggregating
 from fcombine.rules.auto import Auto
 from fcombine.rules.base import KernelRule, Layout, PriorRule, Rule
 from fcombine.rules.boa import BOA
+from fcombine.rules.ewa import EWA
+from fcombine.rules.fixed_share import FixedShare
+from fcombine.rules.ftl import FTL
+from fcombine.rules.ftrl import FTRL
 from fcombine.rules.mean import Mean
+from fcombine.rules.median import Median
+from fcombine.rules.ml_ewa import MLEWA
 from fcombine.rules.ml_poly import MLPoly
+from fcombine.rules.ml_prod import MLProd
+from fcombine.rules.ogd import OGD
+from fcombine.rules.prod import Prod
+from fcombine.rules.ridge import Ridge
+from fcombine.rules.trimmed_mean import TrimmedMean
+from fcombine.rules.vee import Vee
+from fcombine.rules.wmc import WMC
 
 __all__ = ["RULES", "KernelRule", "Layout", "PriorRule", "Rule", "get_rule", "kernel", "register", "resolve"]
 
 R = TypeVar("R", bound=type[Rule])
 
-_BUILT_IN: tuple[type[Rule], ...] = (Auto, Mean, MLPoly, BOA, AdaptMLProd)
+_BUILT_IN: tuple[type[Rule], ...] = (
+    Auto, Mean, Median, TrimmedMean, FTL,
+    MLPoly, BOA, EWA, MLEWA, FixedShare, OGD, FTRL, Ridge,
+    Prod, MLProd, AdaptMLProd, Aggregating, Vee, WMC,
+)  # fmt: skip
 RULES = {rule.name: rule for rule in _BUILT_IN}
 
 
