@@ -20,7 +20,7 @@ _HOMES = {
     "evaluate": "report",
     "read_table": "data.read",
     "replay": "engine.replay",
-    "simulate": "analysis.simulate",
+    "simulate": "report.simulation",
 }
 __all__ = list(_HOMES)
 

@@ -15,6 +15,7 @@ padding an array with zeros at the end of any axis makes room for a new series, 
 stop, be saved, take a new expert or a revised actual, and go on with the same numbers.
 """
 
+import math
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
@@ -63,9 +64,16 @@ class Tape(NamedTuple):
     fixed_pool: bool  # all K experts exist from the start, not only from their first forecast
 
 
+def zeros(*shape: int) -> Floats:
+    """An array of zeros that starts on a cache line, where vector loads and stores are fastest."""
+    room = np.zeros(math.prod(shape) + 7)
+    start = -room.__array_interface__["data"][0] % 64 // 8
+    return room[start : start + len(room) - 7].reshape(shape)
+
+
 def fresh(shapes: Shapes, *leading: int) -> Arrays:
     """Zeroed arrays: a fresh state or, with the number of rows as `leading`, an empty memo."""
-    return {name: np.zeros((*leading, *shape)) for name, shape in shapes.items()}
+    return {name: zeros(*leading, *shape) for name, shape in shapes.items()}
 
 
 def grown(arrays: Mapping[str, Floats], shapes: Shapes, *leading: int) -> Arrays:
@@ -88,6 +96,6 @@ def part(prefix: str, arrays: Arrays) -> Arrays:
 
 def one_step_ahead(y: Floats, x: Floats) -> Tape:
     """An untimed tape with one learner and a fixed pool, on which each actual is revealed before the next forecast."""
-    steps, zeros = np.arange(-1, len(y) + 1), np.zeros(len(y), dtype=np.int64)
+    steps, naught = np.arange(-1, len(y) + 1), np.zeros(len(y), dtype=np.int64)
     rows = steps[1:-1]
-    return Tape(x, x[:0], y, zeros, zeros, rows, rows, steps[:-2], zeros, rows, steps[1:], 0, False, True)
+    return Tape(x, x[:0], y, naught, naught, rows, rows, steps[:-2], naught, rows, steps[1:], 0, False, True)

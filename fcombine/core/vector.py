@@ -1,4 +1,4 @@
-"""Arithmetic that LLVM can vectorise. With libm's `exp` or Python's `max` in it, a loop takes one expert at a time."""
+"""Arithmetic for floats and lanes. With libm's `exp` or Python's `max` in it, a loop takes one expert at a time."""
 
 import math
 from typing import Any
@@ -8,9 +8,19 @@ from numba import types
 from numba.extending import intrinsic
 
 from fcombine.core.jit import kernel
+from fcombine.core.lanes import LANES, WIDTH, llvm
 
-_DOUBLE, _INTEGER = ir.DoubleType(), ir.IntType(64)
-_UNARY, _BINARY = types.float64(types.float64), types.float64(types.float64, types.float64)
+_DOUBLE = ir.DoubleType()
+
+
+def _alike(*kinds: Any) -> Any:
+    """The signature of a function that takes and gives floats, or lanes if it is given any."""
+    kind = LANES if LANES in kinds else types.float64
+    return kind(*[kind] * len(kinds))
+
+
+def _integers(x: Any, bits: int) -> Any:
+    return ir.IntType(bits) if x.type == _DOUBLE else ir.VectorType(ir.IntType(bits), WIDTH)
 
 
 def _extreme(comparison: str) -> Any:
@@ -20,7 +30,7 @@ def _extreme(comparison: str) -> Any:
             flags = ("nnan", "nsz")
             return builder.select(builder.fcmp_ordered(comparison, *values, flags=flags), *values, flags=flags)
 
-        return _BINARY, emit
+        return _alike(a, b), emit
 
     return pick
 
@@ -33,7 +43,7 @@ smaller = _extreme("<")
 
 def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:
     """Estrin's scheme: its chain of dependent steps grows with the logarithm of the degree."""
-    terms = [_DOUBLE(coefficient) for coefficient in coefficients]
+    terms = [x.type(coefficient) for coefficient in coefficients]
     while len(terms) > 1:
         pairs = [_multiply_add(builder, high, x, low) for low, high in zip(terms[::2], terms[1::2], strict=False)]
         terms, x = pairs + terms[2 * len(pairs) :], builder.fmul(x, x)
@@ -42,23 +52,22 @@ def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:
 
 def _multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
     # An intrinsic call, unlike a product and a sum, is not reordered under "reassoc".
-    signature = ir.FunctionType(_DOUBLE, [_DOUBLE] * 3)
-    return builder.call(builder.module.declare_intrinsic("llvm.fmuladd", [_DOUBLE], signature), [a, b, c])
+    return llvm(builder, "fmuladd.{}", a.type, a, b, c)
 
 
 @intrinsic
 def _exp(_: Any, x: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         # exp(x) = 2^n exp(x − n ln 2), with ln 2 in two parts so that the product with n is exact.
-        scaled = builder.fmul(values[0], _DOUBLE(1 / math.log(2)))
-        n = builder.call(builder.module.declare_intrinsic("llvm.rint", [_DOUBLE]), [scaled])
-        rest = _multiply_add(builder, n, _DOUBLE(-0.6931471803691238), values[0])
-        rest = _multiply_add(builder, n, _DOUBLE(-1.9082149292705877e-10), rest)
-        exponent = builder.add(builder.sext(builder.fptosi(n, ir.IntType(32)), _INTEGER), _INTEGER(1023))
-        power = builder.bitcast(builder.shl(exponent, _INTEGER(52)), _DOUBLE)
+        real, whole = values[0].type, _integers(values[0], 64)
+        n = llvm(builder, "rint.{}", real, builder.fmul(values[0], real(1 / math.log(2))))
+        rest = _multiply_add(builder, n, real(-0.6931471803691238), values[0])
+        rest = _multiply_add(builder, n, real(-1.9082149292705877e-10), rest)
+        exponent = builder.add(builder.sext(builder.fptosi(n, _integers(n, 32)), whole), whole(1023))
+        power = builder.bitcast(builder.shl(exponent, whole(52)), real)
         return builder.fmul(power, _polynomial(builder, rest, [1 / math.factorial(i) for i in range(13)]))
 
-    return _UNARY, emit
+    return _alike(x), emit
 
 
 @intrinsic
@@ -66,7 +75,7 @@ def _atanh_ratio(_: Any, square: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return _polynomial(builder, values[0], [1 / (2 * i + 1) for i in range(16)])
 
-    return _UNARY, emit
+    return _alike(square), emit
 
 
 @kernel

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fcombine.core.jit import kernel
+from fcombine.core.lanes import lanes, where
 from fcombine.core.vector import larger, log1p, smaller
 from fcombine.losses import Loss
 from fcombine.rules.base import Layout, PriorRule
@@ -32,11 +33,11 @@ def forecast(learner: Learner, this: Round) -> float:
     log_weight, rate = learner.experts[LOG_WEIGHT], learner.experts[RATE]
     log_pool = _log_pool(learner, this)
     first_rate = 0.5 / (learner.scalars[BOUND] or 1.0)
-    for k in range(len(rate)):
-        this.weights[k] = log_weight[k] if rate[k] > 0.0 else learner.log_prior[k] - log_pool
+    for k in lanes(len(this.x)):
+        this.weights[k] = where(rate[k] > 0.0, log_weight[k], learner.log_prior[k] - log_pool)
     exponentiate(this)
-    for k in range(len(rate)):
-        this.weights[k] *= rate[k] if rate[k] > 0.0 else first_rate
+    for k in lanes(len(this.x)):
+        this.weights[k] *= where(rate[k] > 0.0, rate[k], first_rate)
     return mix(this)
 
 
@@ -53,15 +54,15 @@ def update(learner: Learner, this: Round, y: float, f: float) -> None:
     log_pool = _log_pool(learner, this)
     if this.pool > learner.scalars[POOL]:
         learner.scalars[POOL], learner.scalars[LOG_POOL] = this.pool, log_pool
-        for k in range(len(r)):
-            if rate[k] == 0.0 and learner.seen[k] + this.confidence[k] > 0.0:
-                log_weight[k], rate[k] = learner.log_prior[k] - log_pool, 0.5 / before
+        for j in range(len(r)):
+            if rate[j] == 0.0 and learner.seen[j] + this.confidence[j] > 0.0:
+                log_weight[j], rate[j] = learner.log_prior[j] - log_pool, 0.5 / before
     shrink = before / after if after > before else 1.0
-    for k in range(len(r)):
+    for k in lanes(len(this.x)):
         learnt = smaller(larger(r[k] * shrink, -before), before)
         squares[k] += learnt * learnt
         lowered = smaller(rate[k], _rate(log_pool, after, squares[k]))
-        ratio = lowered / rate[k] if rate[k] > 0.0 else 0.0
+        ratio = where(rate[k] > 0.0, lowered / rate[k], 0.0)
         log_weight[k] = (log_weight[k] + log1p(rate[k] * learnt)) * ratio
         rate[k] = lowered
 

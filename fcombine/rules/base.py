@@ -10,7 +10,8 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from fcombine.core.tape import Arrays, Job, Shapes, Size, Tape
+from fcombine.core.lanes import padded
+from fcombine.core.tape import Arrays, Job, Shapes, Size, Tape, zeros
 from fcombine.errors import InputError, listing
 from fcombine.losses import Loss
 from fcombine.rules import options
@@ -104,7 +105,7 @@ class KernelRule(Rule):
         return [1.0] * experts
 
     def state_shapes(self, size: Size) -> Shapes:
-        layout, learners, experts = self.layout(), size.learners, size.experts
+        layout, learners, experts = self.layout(), size.learners, padded(size.experts)
         return {
             "pool": (learners,),
             "seen": (learners, experts),
@@ -117,22 +118,23 @@ class KernelRule(Rule):
         return {"forecast": (), "weights": (size.experts,), "notes": (self.layout().notes,)}
 
     def bind(self, tape: Tape, loss: Loss, state: Arrays, memo: Arrays) -> Job:
-        experts = tape.x.shape[1]
-        prior = np.array(self.prior_weights(experts), dtype=float)
+        real, experts = tape.x.shape[1], state["seen"].shape[1]
+        prior = np.array([*self.prior_weights(real), *[1.0] * (experts - real)])
         every = Learner(
             np.array(self.settings(loss), dtype=float),
             prior,
             np.log(prior),
-            np.ones_like(state["seen"]) if tape.fixed_pool else state["seen"],
+            np.zeros_like(state["seen"]) + (np.arange(experts) < real) if tape.fixed_pool else state["seen"],
             state["scalars"],
             state["experts"],
             state["pairs"],
-            np.zeros((self.layout().work, experts)),
+            zeros(self.layout().work, experts),
             loss.code,
         )
-        rows = Round(np.zeros(experts), np.zeros(experts), 0.0, memo["weights"], memo["notes"])
         loop = loop_for(type(self).forecast, type(self).update)
-        return partial(loop, tape, every, rows, memo["forecast"], state["pool"])
+        return partial(
+            loop, tape, every, state["pool"], memo["forecast"], memo["weights"], memo["notes"], zeros(3, experts)
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -155,7 +157,7 @@ class PriorRule(KernelRule):
         if not isinstance(self.prior, Mapping):
             self.require(complete, "prior", "given by name where experts may join, as in prior=a:3/b:1")
             self.require(len(self.prior) == len(experts), "prior", f"{len(experts)} numbers, one for each expert")
-            return dataclasses.replace(self, prior=np.divide(self.prior, np.mean(self.prior)))
+            return dataclasses.replace(self, prior=np.divide(self.prior, np.mean(self.prior)).tolist())
         if complete and (strangers := [name for name in self.prior if name not in experts]):
             raise InputError(f"the prior names {listing(strangers)}, but the experts are {listing(experts)}.")
         mean = sum(self.prior.values()) / len(self.prior)

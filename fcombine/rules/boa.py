@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fcombine.core.jit import kernel
+from fcombine.core.lanes import greatest, lanes, summed, where
 from fcombine.core.vector import exp, larger, smaller
 from fcombine.losses import Loss
 from fcombine.rules.base import Layout, PriorRule
 from fcombine.rules.loop import Learner, Round
-from fcombine.rules.mixing import excess, mix
+from fcombine.rules.mixing import excess_terms, gap, mix, normalise
 
 GRADIENT = 0
 SCORE, SQUARES, RATE = range(3)
@@ -18,35 +19,37 @@ SCORE, SQUARES, RATE = range(3)
 @kernel
 def forecast(learner: Learner, this: Round) -> float:
     score, rate, weights = learner.experts[SCORE], learner.experts[RATE], this.weights
-    top, untried = -math.inf, 0.0
-    for k in range(len(weights)):
-        top = larger(top, rate[k] * score[k] if this.confidence[k] * rate[k] > 0.0 else -math.inf)
-        untried += this.confidence[k] if rate[k] == 0.0 else 0.0
-    for k in range(len(weights)):
-        weights[k] = learner.prior[k] * this.confidence[k] * rate[k] * exp(smaller(rate[k] * score[k] - top, 0.0))
-    if untried > 0.0:
-        total = share = 0.0
-        for k in range(len(weights)):
-            total += weights[k]
-            share += learner.prior[k] * this.confidence[k] if rate[k] > 0.0 else 0.0
-        for k in range(len(weights)):
-            weights[k] = (
-                weights[k] * share / total
-                if weights[k] > 0.0
-                else learner.prior[k] * this.confidence[k] * (rate[k] == 0.0)
-            )
+    tops, untried = -math.inf, 0.0
+    for k in lanes(len(weights)):
+        tops = larger(tops, where(this.confidence[k] * rate[k] > 0.0, rate[k] * score[k], -math.inf))
+        untried += where(rate[k] == 0.0, this.confidence[k], 0.0)
+    top, totals, moments = greatest(tops), 0.0, 0.0
+    for k in lanes(len(weights)):
+        weight = learner.prior[k] * this.confidence[k] * rate[k] * exp(smaller(rate[k] * score[k] - top, 0.0))
+        weights[k] = weight
+        totals += weight
+        moments += weight * this.x[k]
+    if summed(untried) == 0.0:
+        return normalise(this, totals, moments)
+    total, share = summed(totals), 0.0
+    for k in lanes(len(weights)):
+        share += where(rate[k] > 0.0, learner.prior[k] * this.confidence[k], 0.0)
+    factor = summed(share) / total
+    for k in lanes(len(weights)):
+        fresh = where(rate[k] == 0.0, learner.prior[k] * this.confidence[k], 0.0)
+        weights[k] = where(weights[k] > 0.0, weights[k] * factor, fresh)
     return mix(this)
 
 
 @kernel
 def update(learner: Learner, this: Round, y: float, f: float) -> None:
     score, squares, rate = learner.experts[SCORE], learner.experts[SQUARES], learner.experts[RATE]
-    r = learner.work[0]
-    excess(learner.loss, this, y, f, learner.settings[GRADIENT] > 0.0, r)
-    for k in range(len(r)):
-        squares[k] += r[k] * r[k]
-        rate[k] = 1.0 / math.sqrt(2.2 * squares[k]) if squares[k] > 0.0 else 0.0
-        score[k] += r[k] - rate[k] * r[k] * r[k]
+    factor, mixed, own = excess_terms(learner.loss, this, y, f, learner.settings[GRADIENT] > 0.0, learner.work[0])
+    for k in lanes(len(this.x)):
+        r = factor * this.confidence[k] * gap(mixed, own[k])
+        squares[k] = variation = squares[k] + r * r
+        rate[k] = eta = where(variation > 0.0, 1.0 / math.sqrt(2.2 * variation), 0.0)
+        score[k] += r - eta * r * r
 
 
 @dataclass(frozen=True, kw_only=True)

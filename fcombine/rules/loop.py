@@ -5,13 +5,19 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from fcombine.core.jit import compiled, kernel
+from fcombine.core.lanes import inside, lanes, summed, where, whole
 from fcombine.core.tape import Floats, Tape
 from fcombine.losses.kernels import LossCode
 
 
 class Learner(NamedTuple):
-    """One learner as its kernels see it. Only `update` may write to `scalars`, `experts` and `pairs`."""
+    """One learner as its kernels see it. Only `update` may write to `scalars`, `experts` and `pairs`.
+
+    K is the number of experts rounded up to whole steps of `core.lanes`; the extra ones are always asleep.
+    """
 
     settings: Floats  # what the rule's `settings` returned
     prior: Floats  # (K,) prior weights, scaled so that the usual one is 1
@@ -35,61 +41,61 @@ class Round(NamedTuple):
 
 
 @kernel
-def _wake(tape: Tape, row: int, seen: Floats, x: Floats, confidence: Floats) -> float:
+def _wake(tape: Tape, row: np.uint64, seen: Floats, x: Floats, confidence: Floats) -> float:
     """Unpack a row so that kernels meet no NaN. Returns how many experts exist, or 0 if none is awake."""
     pool = awake = 0.0
-    given = len(tape.confidence) > 0
-    for k in range(len(x)):
-        value = tape.x[row, k]
-        trust = (tape.confidence[row, k] if given else 1.0) if abs(value) < math.inf else 0.0
-        present = 1.0 if trust > 0.0 else 0.0
-        x[k] = value if trust > 0.0 else 0.0
-        confidence[k] = trust
-        awake += present
-        pool += 1.0 if trust > 0.0 else seen[k]
-    return pool if awake > 0.0 else 0.0
+    values, given = tape.x[row], len(tape.confidence) > 0
+    for k in lanes(len(values)):
+        trust = tape.confidence[row][k] if given else where(inside(k), 1.0, 0.0)
+        trust = where(abs(values[k]) < math.inf, trust, 0.0)
+        x[whole(k)], confidence[whole(k)] = where(trust > 0.0, values[k], 0.0), trust
+        awake += trust
+        pool += where(trust > 0.0, 1.0, seen[whole(k)])
+    return summed(pool) if summed(awake) > 0.0 else 0.0
 
 
 @cache
 def loop_for(forecast: Callable[..., float], update: Callable[..., None]) -> Callable[..., None]:
     """The compiled loop over one rule's kernels. Closing over them lets LLVM inline them and numba cache the result."""
 
-    def run(tape: Tape, every: Any, rows: Any, issued: Floats, sizes: Floats) -> None:
-        # `every` is a Learner whose state has one more axis, for the learners; `rows` is such a Round, for the rows.
-        x, confidence = rows.x, rows.confidence
-        done, unpacked, pool = 0, -1, 0.0
-        upcoming, end = tape.first, len(tape.y)
+    def run(tape: Tape, every: Any, sizes: Floats, issued: Floats, shares: Floats, notes: Floats, room: Floats) -> None:
+        # `every` is a Learner whose state has one more axis, for the learners.
+        x, confidence, weights = room[0], room[1], room[2]
+        # Unsigned indexes spare the check for a negative one.
+        done, upcoming, end = np.uint64(0), np.uint64(tape.first), np.uint64(len(tape.y))
+        unpacked, pool, f = end, 0.0, 0.0
         while True:
-            learning = done < tape.ready[upcoming]
+            learning = done < np.uint64(tape.ready[upcoming])
             if learning:
-                row = tape.order[done]
-                done += 1
+                row = np.uint64(tape.order[done])
+                done += np.uint64(1)
             elif upcoming < end:
                 row = upcoming
-                upcoming += 1
+                upcoming += np.uint64(1)
             else:
                 return
-            who = tape.learner[row]
-            seen = every.seen[who]
+            who = np.uint64(tape.learner[row])
+            seen, kept = every.seen[who], shares[row]
             if row != unpacked:
                 pool, unpacked = _wake(tape, row, seen, x, confidence), row
+                if learning:
+                    f = issued[row]
+                    for k in lanes(len(kept)):
+                        weights[whole(k)] = kept[k]
             learner = Learner(
                 every.settings, every.prior, every.log_prior, seen,
                 every.scalars[who], every.experts[who], every.pairs[who], every.work, every.loss,
             )  # fmt: skip
-            this = Round(x, confidence, pool, rows.weights[row], rows.notes[row])
-            if learning:
-                if pool > 0.0 and abs(tape.y[row]) < math.inf:
-                    update(learner, this, tape.y[row], issued[row])
-                    if pool > sizes[who]:
-                        sizes[who] = pool
-                        for k in range(len(x)):
-                            seen[k] = 1.0 if confidence[k] > 0.0 else seen[k]
-            elif pool > 0.0:
-                issued[row] = forecast(learner, this)
-            else:
-                issued[row] = math.nan
-                for k in range(len(x)):
-                    this.weights[k] = 0.0
+            this = Round(x, confidence, pool, weights, notes[row])
+            if not learning:
+                issued[row] = f = forecast(learner, this) if pool > 0.0 else math.nan
+                for k in lanes(len(kept)):
+                    kept[k] = weights[whole(k)] if pool > 0.0 else 0.0
+            elif pool > 0.0 and abs(tape.y[row]) < math.inf:
+                update(learner, this, tape.y[row], f)
+                if pool > sizes[who]:
+                    sizes[who] = pool
+                    for k in lanes(len(x)):
+                        seen[k] = where(confidence[k] > 0.0, 1.0, seen[k])
 
     return compiled(run)

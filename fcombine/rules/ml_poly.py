@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fcombine.core.jit import kernel
+from fcombine.core.lanes import greatest, lanes
 from fcombine.core.vector import larger
 from fcombine.losses import Loss
 from fcombine.rules.base import KernelRule, Layout
 from fcombine.rules.loop import Learner, Round
-from fcombine.rules.mixing import excess, mix
+from fcombine.rules.mixing import excess_terms, gap, normalise
 
 GRADIENT = 0
 PEAK = 0
@@ -19,19 +20,27 @@ REGRET, SQUARES = range(2)
 def forecast(learner: Learner, this: Round) -> float:
     regret, squares = learner.experts[REGRET], learner.experts[SQUARES]
     peak = learner.scalars[PEAK] or 1.0
-    for k in range(len(this.x)):
-        this.weights[k] = this.confidence[k] * larger(regret[k], 0.0) / (peak + squares[k])
-    return mix(this)
+    totals = moments = 0.0
+    for k in lanes(len(this.x)):
+        this.weights[k] = weight = this.confidence[k] * larger(regret[k], 0.0) / (peak + squares[k])
+        totals += weight
+        moments += weight * this.x[k]
+    return normalise(this, totals, moments)
 
 
 @kernel
 def update(learner: Learner, this: Round, y: float, f: float) -> None:
-    regret, squares, r = learner.experts[REGRET], learner.experts[SQUARES], learner.work[0]
-    largest = excess(learner.loss, this, y, f, learner.settings[GRADIENT] > 0.0, r)
-    learner.scalars[PEAK] = larger(learner.scalars[PEAK], largest * largest)
-    for k in range(len(r)):
-        regret[k] += r[k]
-        squares[k] += r[k] * r[k]
+    regret, squares = learner.experts[REGRET], learner.experts[SQUARES]
+    factor, mixed, own = excess_terms(learner.loss, this, y, f, learner.settings[GRADIENT] > 0.0, learner.work[0])
+    largest = 0.0
+    for k in lanes(len(this.x)):
+        r = factor * this.confidence[k] * gap(mixed, own[k])
+        regret[k] += r
+        squares[k] += r * r
+        largest = larger(largest, r * r)
+    # A branch that is seldom taken lets the next round start before the largest is known.
+    if greatest(largest) > learner.scalars[PEAK]:
+        learner.scalars[PEAK] = greatest(largest)
 
 
 @dataclass(frozen=True, kw_only=True)
