@@ -47,6 +47,22 @@ def compiled(function: F) -> F:
     return cast(F, dispatcher)
 
 
+def job(function: Any, *arguments: Any) -> Callable[[], object]:
+    """A compiled function bound to its arguments. Once it is called again, it stops looking at their types.
+
+    That look costs ten times a single round's arithmetic.
+    """
+    target, calls = function, 0
+
+    def run() -> object:
+        nonlocal target, calls
+        if (calls := calls + 1) == 2:
+            target = function.compile(tuple(map(numba.typeof, arguments)))
+        return target(*arguments)
+
+    return run
+
+
 def _fingerprint(functions: list[Any]) -> str:
     reached: set[str] = set()
     waiting = [function.__module__ for function in functions]

@@ -12,11 +12,10 @@ rows and two days are the new normal.
 """
 
 import math
-from functools import partial
 
 import numpy as np
 
-from fcombine.core.jit import compiled, kernel
+from fcombine.core.jit import compiled, job, kernel
 from fcombine.core.select import nth_smallest
 from fcombine.core.tape import DAY, Arrays, Floats, Job, Shapes, Size, Tape
 from fcombine.core.vector import larger, smaller
@@ -46,7 +45,7 @@ def bind(tape: Tape, loss: Loss, state: Arrays, memo: Arrays) -> tuple[Job, Tape
     # Probabilities are bounded, and a surprise of any size is news.
     judging = loss.name != "log"
     arrays = state["history"], memo["experts"], memo["actual"], clean.x, clean.y, np.empty(tape.x.shape[1])
-    return partial(_run, tape, judging, *arrays), clean
+    return job(_run, tape, judging, *arrays), clean
 
 
 @kernel

@@ -5,11 +5,11 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from fcombine.core.jit import job
 from fcombine.core.lanes import padded
 from fcombine.core.tape import Arrays, Job, Shapes, Size, Tape, zeros
 from fcombine.errors import InputError, listing
@@ -132,7 +132,7 @@ class KernelRule(Rule):
             loss.code,
         )
         loop = loop_for(type(self).forecast, type(self).update)
-        return partial(
+        return job(
             loop, tape, every, state["pool"], memo["forecast"], memo["weights"], memo["notes"], zeros(3, experts)
         )
 
