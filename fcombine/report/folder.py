@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 
 from fcombine.errors import InputError, listing
 
+DEFAULT_FOLDER = "fcombine-report"
 MANIFEST = ".fcombine-files.json"
 Content = str | bytes | Callable[[Path], object]
 
@@ -69,7 +70,9 @@ def _ours(root: Path) -> dict[str, list[str]]:
     except (FileNotFoundError, ValueError, TypeError, AttributeError):
         return {}
     inside = [name for name in listed if not Path(name).anchor and ".." not in Path(name).parts]
-    found = {name: _digest(root / name) for name in inside if (root / name).is_file() and not (root / name).is_symlink()}
+    found = {
+        name: _digest(root / name) for name in inside if (root / name).is_file() and not (root / name).is_symlink()
+    }
     return {name: [digest] for name, digest in found.items() if digest in listed[name]}
 
 

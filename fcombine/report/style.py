@@ -1,4 +1,4 @@
-"""The look that all figures share. It uses no pyplot, so it needs no display and changes no global setting."""
+"""The look that all figures share. Files are drawn without pyplot, so they need no display."""
 
 import io
 import warnings
@@ -71,6 +71,14 @@ def render(
                 figure.savefig(file, format=kind, metadata=_UNDATED.get(kind))
             files[kind] = file.getvalue()
         return files
+
+
+def new_axes() -> Axes:
+    """Axes in the house style on a pyplot figure, which a notebook or `pyplot.show` displays."""
+    from matplotlib import pyplot
+
+    with mpl.rc_context(RC):
+        return pyplot.subplots(figsize=(WIDTH, 4.0), layout="constrained")[1]
 
 
 def _save_png(canvas: FigureCanvasAgg, file: io.BytesIO) -> None:

@@ -61,10 +61,13 @@ def number(value: float, digits: int = 4) -> str:
     return numbers([value], digits)[0]
 
 
-def numbers(values: Iterable[float], digits: int = 4) -> list[str]:
-    """A column of figures with the same decimals and the same SI prefix, both chosen for the typical one."""
+def numbers(values: Iterable[float], digits: int = 4, like: Iterable[float] | None = None) -> list[str]:
+    """A column of figures with the same decimals and the same SI prefix, both chosen for its typical figure or for
+    that of the column `like`.
+    """
     column = np.fromiter(values, dtype=float)
-    sizes = np.abs(column[np.isfinite(column) & (column != 0)])
+    sizes = np.abs(column if like is None else np.fromiter(like, dtype=float))
+    sizes = sizes[np.isfinite(sizes) & (sizes != 0)]
     power = math.floor(math.log10(np.quantile(sizes, 0.5, method="lower"))) if len(sizes) else digits - 1
     thousands = power // 3 if 6 <= power < 3 * len(_SUFFIXES) else 0
     decimals = max(digits - 1 - power + 3 * thousands, 0)
@@ -85,6 +88,11 @@ def percent(share: float, sign: str = "") -> str:
     if not math.isfinite(share) or abs(share) >= 100:
         return "" if math.isnan(share) else f"{sign}{number(100 * share, 3)}%".replace("+−", "−")
     return f"{share:{sign}z,.{0 if abs(share) >= 1 else 1}%}".replace("-", "−")
+
+
+def change(percentage: float) -> str:
+    """A change that is in percent already, with its sign unless it rounds to nothing."""
+    return percent(percentage / 100, "+" if abs(percentage) >= 0.05 else "")
 
 
 def p_value(value: float) -> str:

@@ -1,0 +1,122 @@
+"""From a forecast table, a store or a series to a report."""
+
+import json
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fcombine.data.table import ForecastTable
+from fcombine.engine.combine import read_for
+from fcombine.engine.pipeline import Levels
+from fcombine.errors import InputError, collect
+from fcombine.losses import Loss
+from fcombine.report.findings import Findings
+from fcombine.report.result import Report
+from fcombine.report.runs import run_rules
+from fcombine.report.setup import Marks, Setup, several
+from fcombine.report.sheet import Sheet
+from fcombine.rules import Rule
+
+
+def evaluate(
+    table: Any,
+    rules: Iterable[Rule | str] | Rule | str | None = None,
+    loss: Loss | str | None = None,
+    by: str | None = None,
+    horizon: object = None,
+    origin: object = None,
+    delay: object = None,
+    level: Levels = None,
+    *,
+    score_from: object = None,
+    outside: Iterable[str] | str | None = None,
+    holidays: str | None = None,
+    switches: int = 10,
+    exclude: ArrayLike | None = None,
+    interleave: bool = False,
+    title: str | None = None,
+    unit: str | None = None,
+    **reading: Any,
+) -> Report:
+    """Run rules over a forecast table, and compare them with its experts and with oracles.
+
+    Args:
+        table: Whatever `combine` takes; or a live store, whose rule is then scored on what it really issued.
+        rules: The verdict is about the first. The plain mean is always added. By default `auto` and six others.
+        loss, by, horizon, origin, delay, interleave, reading: As for `combine`.
+        level: Percentages for the first rule's intervals; by default 80 and 95.
+        score_from: The first time that is scored. The rules learn from the rows before it too.
+        outside: Experts that are somebody else's forecast, such as the operator's, for the verdict to speak of.
+        holidays: A country such as `FR` or `DE-BY`, whose public holidays are scored apart.
+        switches: How often the switching oracle may change its expert.
+        exclude: A mask of rows that are neither learnt from nor scored.
+        title, unit: For the page, its tables and its figures.
+
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"y": 10.0, "low": [9.0] * 40, "high": 13.0})
+    >>> evaluate(table, rules="ml-poly").summary().loc[["mean", "low"], "rmse"].tolist()
+    [1.0, 1.0]
+    """
+    files = [Path(file).name for file in several(table) if isinstance(file, str | os.PathLike)] if _named(table) else []
+    with collect() as messages:
+        setup = Setup.parse(
+            rules, loss, level, by=by, horizon=horizon, origin=origin, delay=delay, interleave=interleave,
+            score_from=score_from, switches=switches, outside=outside, unit=unit,
+            title=title or (files[0].partition(".")[0].strip("-") or None if files else None),
+        )  # fmt: skip
+        table = read_for(table, list(setup.rules), setup.by, reading)
+        marks = Marks(None if exclude is None else np.asarray(exclude), holiday=_holidays(table, holidays))
+        report = _report(table, setup, marks)
+    return replace(report, messages=tuple(messages), source={"files": files, "reading": reading, "holidays": holidays})
+
+
+def backtest(source: Any, progress: bool = False, **settings: Any) -> Report:
+    """Forecast a series from rolling origins with a pool of experts, combine them, and compare.
+
+    `source` is a data set's name, a series file, a frame or a study in TOML, and `settings` are a study's keys; see
+    docs/backtesting.md. `switches` and `interleave` are as for `evaluate`.
+    """
+    from fcombine.harness.pool import build_pool
+    from fcombine.harness.study import Study
+
+    own = {key: settings.pop(key, None) for key in ("switches", "interleave")}
+    with collect() as messages:
+        study = Study.load(source, **settings)
+        # Before the experts run, so that a rule that does not suit the loss is refused at once.
+        setup = Setup.parse(
+            study.rules, study.loss, study.level, by=study.by, title=study.title, unit=study.unit, **own
+        )
+        pool = build_pool(study, progress)
+        setup = replace(
+            setup, score_from=pool.study.score_from, outside=pool.outside, known_covariates=pool.known_covariates
+        )
+        report = _report(pool.table, setup, Marks(pool.exclude, pool.warmup, pool.holiday))
+    described = {"study": json.loads(pool.study.model_dump_json(exclude_defaults=True))}
+    return replace(report, messages=tuple(messages), failures=pool.failures, source=described)
+
+
+def _report(table: ForecastTable, setup: Setup, marks: Marks) -> Report:
+    """Every report on a table is made here. The rows of several series are scored together."""
+    sheet = Sheet.of(run_rules(table, setup, marks.exclude), setup, marks)
+    return Report(**vars(Findings.of(sheet)), sheet=sheet)
+
+
+def _named(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike | list | tuple)
+
+
+def _holidays(table: ForecastTable, country: str | None) -> np.ndarray | None:
+    if country is None:
+        return None
+    from fcombine.harness.calendar import holiday_calendar
+
+    if "ds" not in table.frame or table.frame["ds"].dtype.kind != "M":
+        raise InputError("holidays need a table with dates.")
+    days = table.frame["ds"].dt.tz_localize(None).dt.normalize()
+    calendar = holiday_calendar(country, range(days.min().year, days.max().year + 1))
+    return np.isin(days.to_numpy().astype("M8[D]"), np.array(list(calendar), dtype="M8[D]"))
