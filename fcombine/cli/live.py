@@ -1,0 +1,149 @@
+"""fcombine live"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from fcombine.cli import options
+from fcombine.cli.reading import reading, series_reading
+from fcombine.errors import InputError
+
+if TYPE_CHECKING:
+    from fcombine.live import Store
+
+_store = options.stacked(
+    click.argument("store"),
+    click.option(
+        "--wait",
+        type=click.FloatRange(0, 86_400),
+        default=60,
+        metavar="SECONDS",
+        show_default=True,
+        help="How long to wait for another command on the store.",
+    ),
+)
+_out = click.option("--out", type=click.Path(dir_okay=False), help="A CSV or Parquet file.  [default: standard output]")
+_series = click.option("--series", metavar="NAME", help="Only this series of a panel.")
+
+
+def _open(store: str, wait: float, out: str | None = None, inputs: tuple[str, ...] = ()) -> "Store":
+    from fcombine.live import Store, is_store
+
+    if out and Path(out).exists():
+        if is_store(out) or any(Path(file).exists() and Path(file).samefile(out) for file in inputs):
+            raise InputError(f"--out {out} would replace a store or the input; choose another file.")
+    return Store(store, wait)
+
+
+@click.group("live")
+def command() -> None:
+    """Combine forecasts day after day, safely from cron.
+
+    \b
+      fcombine live init load.store --history past.csv --horizon 1D --tz Europe/Paris --level 80
+      fcombine live observe load.store yesterday.csv
+      fcombine live forecast load.store today.csv --out combined.csv
+      fcombine live status load.store --check
+    """
+
+
+@command.command()
+@click.argument("store")
+@click.option(
+    "--history", multiple=True, metavar="FILE", help="Past forecasts and actuals to warm up on; repeat to join."
+)
+@click.option("--study", metavar="SOURCE", help="Run built-in experts: a study in TOML, a series file or a data set.")
+@click.option("--rule", metavar="RULE", help="See 'fcombine list rules'.  [default: the study's first, or auto]")
+@options.learning
+@options.timing
+@reading
+def init(store: str, history: tuple[str, ...], reading: dict[str, Any], **settings: Any) -> None:
+    """Make a store. Its settings, and how to read its files, are remembered."""
+    from fcombine.live import Store
+
+    source = history if history[1:] else next(iter(history), None)
+    Store.create(store, history=source, progress=True, **settings, **reading)
+    click.echo(f"Made the store {click.format_filename(store)}.", err=True)
+
+
+@command.command()
+@_store
+@click.argument("file")
+@click.option("--withdraw", is_flag=True, help="Let an empty cell take back the actual at its time.")
+@series_reading
+def observe(store: str, wait: float, file: str, withdraw: bool, reading: dict[str, Any]) -> None:
+    """Enter actuals: in any order, however late, again, or revised."""
+    click.echo(_open(store, wait).observe(file, withdraw=withdraw, **reading))
+
+
+@command.command()
+@_store
+@click.argument("files", metavar="[FILE]...", nargs=-1)
+@_out
+@click.option("--reissue", is_flag=True, help="Issue a cutoff again from other input. The store keeps both.")
+@click.option("--at", metavar="TIME", help="A study's origin, its date, or 'today'.  [default: after the last actual]")
+@reading
+def forecast(
+    store: str, wait: float, files: tuple[str, ...], out: str | None, reading: dict[str, Any], **settings: Any
+) -> None:
+    """Issue the combined forecast, with its intervals and weights.
+
+    FILE has a column per expert; several are joined. For a store made from a study it has the covariates of the times
+    to come, if there are any. What was issued before is given back as it was.
+    """
+    from fcombine.data.write import write_table
+
+    source = files if files[1:] else next(iter(files), None)
+    write_table(_open(store, wait, out, files).forecast(source, **settings, **reading), out)
+
+
+@command.command()
+@_store
+@_series
+@click.option("--json", "as_json", is_flag=True, help="Write JSON.")
+@click.option("--check", is_flag=True, help="Exit with 1 if there is an alert.")
+@click.option("--max-age", metavar="DURATION", help="Also alert if the last actual is older than this, such as 36h.")
+def status(store: str, wait: float, series: str | None, as_json: bool, check: bool, max_age: str | None) -> None:
+    """Show weights, recent errors, coverage, the last actual's age, and alerts."""
+    found = _open(store, wait).status(series, max_age)
+    click.echo(found.to_json() if as_json else found)
+    if check and not found.ok:
+        raise click.exceptions.Exit(1)
+
+
+@command.command()
+@_store
+@_series
+@_out
+@click.option("--replaced", is_flag=True, help="Include the rows that were later reissued.")
+@click.option("--actuals", is_flag=True, help="Write the actuals instead, with each revision and when it arrived.")
+def export(store: str, wait: float, series: str | None, out: str | None, replaced: bool, actuals: bool) -> None:
+    """Write the ledger as a table: the experts, what was issued, and the actuals."""
+    from fcombine.data.write import write_table
+
+    opened = _open(store, wait, out)
+    write_table(opened.actuals(series) if actuals else opened.record(series, replaced).frame(), out)
+
+
+@command.command()
+@_store
+@click.argument("copy")
+def backup(store: str, wait: float, copy: str) -> None:
+    """Copy the store to a new file, safely even while other commands run."""
+    _open(store, wait).backup(copy)
+
+
+@command.command()
+@_store
+def verify(store: str, wait: float) -> None:
+    """Read the whole store, and check its checkpoints against its ledger."""
+    _open(store, wait).verify()
+    click.echo("The store is sound.")
+
+
+@command.command()
+@_store
+def rebuild(store: str, wait: float) -> None:
+    """Learn everything again from the ledger. What was issued stays as it is."""
+    _open(store, wait).rebuild()
