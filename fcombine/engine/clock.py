@@ -14,7 +14,8 @@ from fcombine.data.durations import Duration, on_clock
 def ticks(times: pd.Series | pd.Index) -> Ints:
     """Instants for times with a zone, wall times for those without, and whole numbers as they are."""
     if times.dtype.kind == "M":
-        return pd.DatetimeIndex(times).as_unit("us").asi8
+        index = pd.DatetimeIndex(times, copy=False)
+        return index.asi8 if index.unit == "us" else index.as_unit("us").asi8
     return times.to_numpy(dtype=np.int64)
 
 
@@ -52,7 +53,12 @@ class Clock:
         return instants - length.micros if length.micros else instants
 
 
+def numbered(values: Ints) -> tuple[Ints, Ints]:
+    """`pandas.factorize` for values that repeat: a table that starts small stays in the processor's cache."""
+    return pd.factorize(values, size_hint=1024)
+
+
 def _by_value(convert: Callable[[Ints], pd.Index], values: Ints) -> Ints:
     """Calendar arithmetic is slow and a panel repeats its times, so convert each time once."""
-    codes, distinct = pd.factorize(values)
+    codes, distinct = numbered(values)
     return ticks(convert(distinct))[codes]

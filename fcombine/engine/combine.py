@@ -101,6 +101,9 @@ def _run(plan: Plan) -> Outputs:
                 out.flagged.append(np.column_stack([position, column + first_column, flags[row, column].astype(int)]))
 
     blocks = plan.blocks()
+    # glibc keeps as much freed memory as twice the largest array freed, up to 32 MiB. Without this one, it would hand
+    # each block's arrays back to the system, and fetching them again takes as long as the work.
+    np.empty(4_000_000 * (len(blocks) > 1))
     # The first block runs alone, so that no two threads compile or fill the plan's caches.
     for block in blocks[:1]:
         fill(block)

@@ -12,7 +12,7 @@ import pandas as pd
 from fcombine.core.tape import DAY, Arrays, Floats, Ints, Size, Tape, fresh
 from fcombine.data.table import ForecastTable
 from fcombine.engine import schedule
-from fcombine.engine.clock import Clock, ticks
+from fcombine.engine.clock import Clock, numbered, ticks
 from fcombine.engine.pipeline import Pipeline
 from fcombine.engine.timing import Placement, Timing
 from fcombine.errors import unknown
@@ -112,8 +112,8 @@ class Plan:
             y[self.exclude[rows]] = np.nan
         self.pipeline.loss.check(y, x)
         y[unlearnt(self.by, placed)] = np.nan
-        keys, distinct = pd.factorize(learner_keys(self.by, placed) if self.by in GROUPINGS else self._keys[rows])
-        learner = pd.factorize(placed.series * len(distinct) + keys)[0] if placed.series[-1] else keys
+        keys, distinct = numbered(learner_keys(self.by, placed) if self.by in GROUPINGS else self._keys[rows])
+        learner = numbered(placed.series * len(distinct) + keys)[0] if placed.series[-1] else keys
         if self.interleave:
             learner = schedule.interleaved(learner, placed.ds, placed.known, unlearnt(self.by, placed))
         tape = Tape(

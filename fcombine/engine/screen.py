@@ -16,9 +16,10 @@ import math
 import numpy as np
 
 from fcombine.core.jit import compiled, job, kernel
+from fcombine.core.lanes import greatest, inside, lanes, summed, where
 from fcombine.core.select import nth_smallest
 from fcombine.core.tape import DAY, Arrays, Floats, Job, Shapes, Size, Tape
-from fcombine.core.vector import larger, smaller
+from fcombine.core.vector import larger
 from fcombine.losses import Loss
 
 INFINITE, WILD = 1.0, 2.0
@@ -86,10 +87,11 @@ def _judge_experts(past: Floats, x: Floats, flags: Floats, work: Floats) -> None
 def _learn(past: Floats, tape: Tape, row: int, x: Floats) -> bool:
     """Take an actual into the series' history, unless it is wild."""
     y = tape.y[row]
-    total = count = 0.0
-    for k in range(len(x)):
-        total += x[k] if x[k] == x[k] else 0.0
-        count += 1.0 if x[k] == x[k] else 0.0
+    totals = counts = 0.0
+    for j in lanes(len(x)):
+        totals += where(x[j] == x[j], x[j], 0.0)
+        counts += where(x[j] == x[j], where(inside(j), 1.0, 0.0), 0.0)
+    total, count = summed(totals), summed(counts)
     if count == 0.0 and past[COUNT] == 0.0:
         return True  # nothing to judge it by, so it must not become the measure of others
     centre = total / count if count > 0.0 else past[LAST]
@@ -115,11 +117,29 @@ def _learn(past: Floats, tape: Tape, row: int, x: Floats) -> bool:
     return True
 
 
+@kernel
+def _admit(tape: Tape, row: int, flags: Floats, x: Floats) -> tuple[float, float, float]:
+    """Copy a row's finite forecasts into `x`. Returns the lowest, the highest, and the least in size."""
+    below = above = near = -math.inf
+    for k in lanes(len(x)):
+        trust = tape.confidence[row][k] if len(tape.confidence) > 0 else where(inside(k), 1.0, 0.0)
+        value = where(trust > 0.0, tape.x[row][k], math.nan)
+        if row >= tape.first:
+            flags[k] = flag = where(abs(value) == math.inf, INFINITE, where(abs(value) > LARGEST, WILD, 0.0))
+        else:
+            flag = flags[k]
+        x[k] = value = where(flag == 0.0, value, math.nan)
+        below = larger(below, where(value == value, 0.0 - value, -math.inf))
+        above = larger(above, where(value == value, value, -math.inf))
+        near = larger(near, where(value == value, 0.0 - abs(value), -math.inf))
+    return -greatest(below), greatest(above), -greatest(near)
+
+
 @compiled
 def _run(
     tape: Tape, judging: bool, history: Floats, experts: Floats, actual: Floats, x: Floats, y: Floats, work: Floats
 ) -> None:
-    given, done = len(tape.confidence) > 0, 0
+    done = 0
     for i in range(len(y) + 1):
         while i >= tape.first and done < tape.ready[i]:
             row = tape.order[done]
@@ -133,14 +153,7 @@ def _run(
                 y[row], actual[row] = math.nan, WILD
         if i == len(y):
             return
-        low, high, nearest = math.inf, -math.inf, math.inf
-        for k in range(x.shape[1]):
-            value = tape.x[i, k] if not given or tape.confidence[i, k] > 0.0 else math.nan
-            if i >= tape.first:
-                experts[i, k] = INFINITE if abs(value) == math.inf else WILD if abs(value) > LARGEST else 0.0
-            x[i, k] = value = value if experts[i, k] == 0.0 else math.nan
-            if value == value:
-                low, high, nearest = smaller(low, value), larger(high, value), smaller(nearest, abs(value))
+        low, high, nearest = _admit(tape, i, experts[i], x[i])
         past = history[tape.series[i]]
         # Nearly every row is too tight to hold a wild value, and needs no median.
         tight = low < high and high - low <= 5.0 * max(nearest, past[SIZE]) and nearest >= past[FLOOR] / 30.0
