@@ -17,6 +17,7 @@ _ANY_FILE: _Options = {
     "time": ("--time", _COLUMN | {"help": "The time column, or DATE+HOUR where it takes two."}),
     "y": ("--y", _COLUMN | {"help": "The column of actuals."}),
     "tz": ("--tz", {"metavar": "ZONE", "help": "The local time zone, such as Europe/Paris."}),
+    "clock": ("--clock", {"metavar": "ZONE", "help": "The zone that times are written in, if it is not --tz."}),
     "id": ("--id", _COLUMN | {"help": "The column that names each row's series."}),
     "series": (
         "--series",
@@ -29,12 +30,12 @@ _ANY_FILE: _Options = {
     ),
     "dates": (
         "--dates",
-        {"metavar": "ORDER", "help": "How dates are written: dmy, mdy, ymd, or a format such as '%Y%m%d%H'."},
+        {"metavar": "FORM", "help": "How dates are written: dmy, mdy, ymd, excel, unix, steps, or as in '%Y%m%d%H'."},
     ),
     "decimal": ("--decimal", {"metavar": "MARK", "help": "The decimal mark: '.' or ','."}),
     "duplicates": (
         "--duplicates",
-        {"type": click.Choice(["first", "last", "mean"]), "help": "What to keep of rows that repeat a time."},
+        {"type": click.Choice(["first", "last", "mean", "keep"]), "help": "What to keep of rows that repeat a time."},
     ),
     "sheet": ("--sheet", {"metavar": "NAME", "help": "The sheet of a workbook."}),
     "encoding": ("--encoding", {"metavar": "NAME", "help": "The text encoding, such as cp1252."}),
