@@ -1,21 +1,27 @@
 """Combining a forecast table."""
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from dataclasses import replace
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from fcombine.core.tape import Ints
 from fcombine.data.table import ForecastTable, as_forecast_table
 from fcombine.engine import screen
 from fcombine.engine.pipeline import Levels, Pipeline
 from fcombine.engine.plan import GROUPINGS, Plan, Rows
 from fcombine.engine.result import Combination, Outputs
 from fcombine.engine.timing import Timing
-from fcombine.errors import InputError, collect, note, warn
+from fcombine.errors import InputError, collect, listing, note, warn
 from fcombine.losses import Loss
 from fcombine.rules import Rule
+
+# If a block starts with this many faulty series, trying the other thousands would only delay the refusal.
+_FAULTS_IN_A_ROW = 200
 
 
 def combine(
@@ -57,10 +63,13 @@ def combine(
     with collect() as messages:
         table = read_for(table, [pipeline.rule], by, reading)
         plan = Plan(table, pipeline, timing, by, _mask(exclude, len(table.frame)), interleave)
-        outputs = _run(plan)
+        outputs, faults = _run(plan)
         _say_timing(plan)
+        silent = np.isnan(outputs.forecast)
+        if faults:
+            plan = _skipping(plan, outputs, faults, silent)
         set_aside = _set_aside(plan, outputs)
-        if (silent := np.isnan(outputs.forecast)).any():
+        if silent.any():
             first = describe_row(table.frame, int(silent.argmax()))
             warn(
                 f"no expert is awake in {silent.sum():,} of {len(silent):,} rows, first {first}; they have no forecast."
@@ -84,7 +93,14 @@ def _mask(exclude: ArrayLike | None, rows: int) -> np.ndarray | None:
     return mask
 
 
-def _run(plan: Plan) -> Outputs:
+class _Fault(NamedTuple):
+    series: int
+    rows: Ints
+    error: InputError
+
+
+def _run(plan: Plan) -> tuple[Outputs, list[_Fault]]:
+    """The outputs, and the series of a panel that are at fault. Where most are, the fault is the whole table's."""
     rows, experts = len(plan.table.frame), len(plan.table.experts)
     bounds = np.empty((rows, 2 * len(plan.pipeline.levels)))
     out = Outputs(np.empty(rows), np.empty((rows, experts)), bounds, [])
@@ -100,19 +116,47 @@ def _run(plan: Plan) -> Outputs:
                 position = row + rows.start if isinstance(rows, slice) else rows[row]
                 out.flagged.append(np.column_stack([position, column + first_column, flags[row, column].astype(int)]))
 
+    def attempt(block: Rows) -> list[_Fault]:
+        try:
+            fill(block)
+        except InputError:
+            faults = []
+            for tried, (series, rows) in enumerate(plan.each_series(block).items(), 1):
+                try:
+                    fill(rows)
+                except InputError as error:
+                    faults.append(_Fault(series, rows, error))
+                    if len(faults) == tried == _FAULTS_IN_A_ROW:
+                        raise faults[0].error from None
+            return faults
+        return []
+
     blocks = plan.blocks()
     # glibc keeps as much freed memory as twice the largest array freed, up to 32 MiB. Without this one, it would hand
     # each block's arrays back to the system, and fetching them again takes as long as the work.
     np.empty(4_000_000 * (len(blocks) > 1))
     # The first block runs alone, so that no two threads compile or fill the plan's caches.
-    for block in blocks[:1]:
-        fill(block)
+    faults = attempt(blocks[0]) if blocks else []
     if blocks[1:]:
         from joblib import cpu_count
 
         with ThreadPoolExecutor(cpu_count()) as pool:
-            list(pool.map(fill, blocks[1:]))
-    return out
+            faults += chain.from_iterable(pool.map(attempt, blocks[1:]))
+    if faults and 2 * len(faults) > plan.series_count:
+        raise faults[0].error
+    return out, faults
+
+
+def _skipping(plan: Plan, outputs: Outputs, faults: list[_Fault], silent: np.ndarray) -> Plan:
+    """Leave the faulty series with no forecast, and say why."""
+    for _, rows, _ in faults:
+        outputs.forecast[rows], outputs.weights[rows], outputs.bounds[rows], silent[rows] = np.nan, 0.0, np.nan, False
+    names = plan.table.frame["unique_id"].iloc[[fault.rows[0] for fault in faults]].tolist()
+    for name, fault in zip(names[:5], faults, strict=False):
+        warn(f"the series {str(name)!r} has no forecasts, because {fault.error}")
+    if names[5:]:
+        warn(f"{len(names[5:]):,} more series have no forecasts: {listing(names[5:])}.")
+    return replace(plan, skipped=tuple(fault.series for fault in faults))
 
 
 def _say_timing(plan: Plan) -> None:

@@ -42,6 +42,7 @@ class Plan:
     by: str = "lead"
     exclude: np.ndarray | None = None
     interleave: bool = False
+    skipped: tuple[int, ...] = ()  # series that cannot be run, numbered in the order in which they first appear
 
     def __post_init__(self) -> None:
         present = self.table.frame.columns
@@ -62,6 +63,10 @@ class Plan:
             return np.zeros(len(frame), dtype=np.int64)
         return pd.factorize(frame["unique_id"], use_na_sentinel=False)[0].astype(np.int64, copy=False)
 
+    @property
+    def series_count(self) -> int:
+        return int(self._series.max(initial=-1)) + 1
+
     @cached_property
     def _columns(self) -> dict[str, np.ndarray]:
         """Every column that a block needs, as an array; views where the types allow."""
@@ -78,17 +83,26 @@ class Plan:
         return pd.factorize(self.table.frame[self.by], use_na_sentinel=False)[0]
 
     def blocks(self) -> list[Rows]:
-        """The table's rows, split between series."""
+        """The rows of the series that are not skipped, split between series."""
         counts = np.bincount(self._series)
+        counts[list(self.skipped)] = 0
         experts = len(self.table.experts)
         state = self.pipeline.state_bytes(Size(1, min(48, int(counts.max(initial=1))), experts))
         load = np.cumsum(np.maximum(counts * max(experts, 8) / BLOCK_VALUES, state / BLOCK_STATE_BYTES)).astype(int)
         ends = np.cumsum(counts)[np.flatnonzero(np.diff(load, append=-1))]
         spans = [slice(int(start), int(end)) for start, end in pairwise([0, *ends])]
-        if (self._series[1:] >= self._series[:-1]).all():
+        if not self.skipped and (self._series[1:] >= self._series[:-1]).all():
             return list(spans)
         grouped = np.argsort(self._series.astype(np.min_scalar_type(len(counts))), kind="stable")
-        return [grouped[span] for span in spans]
+        if self.skipped:
+            grouped = grouped[counts[self._series[grouped]] > 0]
+        return [grouped[span] for span in spans if span.stop > span.start]
+
+    def each_series(self, block: Rows) -> dict[int, Ints]:
+        """A block's rows, by the number of their series."""
+        rows = np.arange(block.start, block.stop) if isinstance(block, slice) else block
+        parts = np.split(rows, np.flatnonzero(np.diff(self._series[rows])) + 1)
+        return {int(self._series[part[0]]): part for part in parts}
 
     def place(self, block: Rows) -> tuple[Rows, Placement]:
         """A block's rows in the order of issue, and their times."""

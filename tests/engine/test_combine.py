@@ -111,3 +111,28 @@ def test_a_combiner_refuses_misuse_and_loses_nothing():
 def test_replay_refusals(arguments, message):
     with pytest.raises(fc.InputError, match=message):
         fc.replay(*arguments)
+
+
+def panel_with_in_sample_rows(faulty):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(10, 1, (120, 3)), columns=["y", "a", "b"])
+    table = table.assign(unique_id=list("pqrs") * 30, ds=table.index // 4, cutoff=table.index // 4 - 1)
+    table.loc[table["unique_id"].isin(faulty) & (table["ds"] == 7), "cutoff"] = 7
+    return table
+
+
+@pytest.mark.parametrize("faulty", ["p", "q", "s"])
+def test_one_bad_series_does_not_stop_the_rest(faulty):
+    table = panel_with_in_sample_rows([faulty])
+    with pytest.warns(fc.DataWarning, match=f"'{faulty}' has no forecasts, because .* in-sample") as said:
+        result = fc.combine(table, rule="ml-poly", level=80)
+    sound = table["unique_id"] != faulty
+    alone = fc.combine(table[sound], rule="ml-poly", level=80)
+    pd.testing.assert_frame_equal(result.explained[sound], alone.explained)
+    assert len(said) == 1 and result.forecast[~sound].isna().all() and not result.weights[~sound].any(axis=None)
+    assert result.certificate.regret == pytest.approx(alone.certificate.regret)
+
+
+def test_a_fault_in_most_series_is_the_tables():
+    with pytest.raises(fc.InputError, match="in-sample"):
+        fc.combine(panel_with_in_sample_rows(list("pqr")), rule="ml-poly")
