@@ -13,7 +13,9 @@ from numpy.typing import ArrayLike
 from fcombine.data.table import ForecastTable
 from fcombine.engine.combine import read_for
 from fcombine.engine.pipeline import Levels
-from fcombine.errors import InputError, collect
+from fcombine.engine.result import Outputs
+from fcombine.errors import InputError, collect, listing
+from fcombine.live import Record, Store, is_store
 from fcombine.losses import Loss
 from fcombine.report.findings import Findings
 from fcombine.report.result import Report
@@ -62,16 +64,24 @@ def evaluate(
     >>> evaluate(table, rules="ml-poly").summary().loc[["mean", "low"], "rmse"].tolist()
     [1.0, 1.0]
     """
-    files = [Path(file).name for file in several(table) if isinstance(file, str | os.PathLike)] if _named(table) else []
+    files = [Path(file).name for file in _sources(table) if isinstance(file, str | os.PathLike) and file != "-"]
+    settings = {
+        "rules": rules, "loss": loss, "level": level, "by": by, "horizon": horizon, "origin": origin, "delay": delay,
+        "interleave": interleave, "score_from": score_from, "switches": switches, "outside": outside, "title": title,
+        "unit": unit,
+    }  # fmt: skip
+    defaults = {"title": files[0].partition(".")[0]} if files else {}
+    marks, issued = Marks(None if exclude is None else np.asarray(exclude)), None
     with collect() as messages:
-        setup = Setup.parse(
-            rules, loss, level, by=by, horizon=horizon, origin=origin, delay=delay, interleave=interleave,
-            score_from=score_from, switches=switches, outside=outside, unit=unit,
-            title=title or (files[0].partition(".")[0].strip("-") or None if files else None),
-        )  # fmt: skip
+        if is_store(table):
+            record = _record(table, reading, level, exclude)
+            table, marks, issued = record.table, Marks(record.exclude, record.warmup), record.outputs
+            own = {"first": record.pipeline.rule, "loss": record.pipeline.loss, "delay": record.timing.delay}
+            defaults |= own | {"by": record.by, "unit": record.unit} | ({"title": record.title} if record.title else {})
+        setup = Setup.parse(**defaults | {key: value for key, value in settings.items() if value is not None})
+        setup = replace(setup, levels=record.pipeline.levels) if issued else setup
         table = read_for(table, list(setup.rules), setup.by, reading)
-        marks = Marks(None if exclude is None else np.asarray(exclude), holiday=_holidays(table, holidays))
-        report = _report(table, setup, marks)
+        report = _report(table, setup, marks._replace(holiday=_holidays(table, holidays)), issued)
     return replace(report, messages=tuple(messages), source={"files": files, "reading": reading, "holidays": holidays})
 
 
@@ -100,14 +110,28 @@ def backtest(source: Any, progress: bool = False, **settings: Any) -> Report:
     return replace(report, messages=tuple(messages), failures=pool.failures, source=described)
 
 
-def _report(table: ForecastTable, setup: Setup, marks: Marks) -> Report:
+def _report(table: ForecastTable, setup: Setup, marks: Marks, issued: Outputs | None = None) -> Report:
     """Every report on a table is made here. The rows of several series are scored together."""
-    sheet = Sheet.of(run_rules(table, setup, marks.exclude), setup, marks)
+    sheet = Sheet.of(run_rules(table, setup, marks.exclude, issued), setup, marks)
     return Report(**vars(Findings.of(sheet)), sheet=sheet)
 
 
-def _named(source: Any) -> bool:
-    return isinstance(source, str | os.PathLike | list | tuple)
+def _sources(table: Any) -> list[Any]:
+    return list(table) if isinstance(table, list | tuple) else [table.path if isinstance(table, Store) else table]
+
+
+def _record(source: Any, reading: dict[str, Any], level: Levels, exclude: ArrayLike | None) -> Record:
+    """What a store issued, of one series if `reading` names one. It takes that setting out of `reading`."""
+    chosen = several(reading.pop("series", None))
+    unusable = [*reading, *["level"] * bool(several(level)), *["exclude"] * (exclude is not None)]
+    if unusable:
+        raise InputError(f"a store is scored as it was issued, so leave out {listing(unusable)}.")
+    if chosen[1:]:
+        raise InputError("name one series of the store, or none to have them all.")
+    record = (source if isinstance(source, Store) else Store(source)).record(*chosen)
+    if not (np.isfinite(record.table.frame["y"]) & ~record.warmup).any():
+        raise InputError("no forecast that the store issued has its actual yet, so there is nothing to score.")
+    return record
 
 
 def _holidays(table: ForecastTable, country: str | None) -> np.ndarray | None:

@@ -9,6 +9,7 @@ import pandas as pd
 from fcombine.report import text
 from fcombine.report.breakdowns import lead_unit
 from fcombine.report.comparisons import SET_SIZE, SIZE
+from fcombine.report.findings import CERTIFICATE_COLUMNS
 from fcombine.report.selection import on_view
 from fcombine.report.sheet import Sheet
 from fcombine.report.tables import Table
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from fcombine.report.result import Report
 
 _GROUPS = {"rule": "Rules", "expert": "Experts", "oracle": "Oracles, chosen in hindsight"}
+_STATUSES = {"holds": "holds", "vacuous": "vacuous", "broken": "BROKEN"}
 _TITLES = {"lead": "Lead", "hour": "Hour", "day": "Day", "period": "Period"}
 
 
@@ -107,8 +109,8 @@ def significance(report: "Report") -> Table:
         ("95% interval", [f"{a} to {b}" if a else "" for a, b in zip(low, high, strict=True)]),
     ]
     caption = (
-        f"{sheet.rule} against each rival, on losses summed over each of {text.count(len(sheet.starts), 'forecast origin')}. "
-        f"The loss gap is {sheet.rule}'s minus the rival's, per origin. p is that of a Diebold-Mariano test that allows "
+        f"{sheet.rule} against each rival, on losses summed per forecast origin ({len(sheet.starts):,} of them). The "
+        f"loss gap is {sheet.rule}'s minus the rival's, per origin. p is that of a Diebold-Mariano test that allows "
         f"for autocorrelation, corrected by Holm's method among the verdict's benchmarks "
         f"({text.series(sheet.benchmarks)}) and among the other rivals; "
         'under 0.05, luck is an unlikely cause. "May be the best" marks the 90% model confidence set.'
@@ -193,6 +195,28 @@ def contributions(report: "Report") -> Table | None:
     ]
     caption = f"The mean loss of {sheet.runs.probe} with and without each expert, on the rows that another one covers."
     return _by_name(sheet, "contributions", caption, cells, table, breaks=None, folded="Table: what each expert adds")
+
+
+def certificates(report: "Report") -> Table | None:
+    table = report.regret.query("bound == bound")[["name", *CERTIFICATE_COLUMNS]]
+    if table.empty:
+        return None
+    cells = [
+        ("Rule", list(table["name"])),
+        ("Bound", [_STATUSES[status] for status in table["certificate"]]),
+        ("Theorem", list(table["theorem"])),
+        ("What it bounds", list(table["certified_quantity"])),
+        *(
+            (heading, [text.number(v, 3) for v in table[key]])
+            for heading, key in (("Value", "certified_regret"), ("At most", "bound"))
+        ),
+    ]
+    caption = (
+        "Worst-case guarantees, checked on this run. Each has its own measure of regret, taken over all the rows that "
+        "the rule learnt from and summed over its learners, so it is not the regret of the first table. A vacuous "
+        "bound holds, but is above what any rule could lose."
+    )
+    return Table("certificates", caption, cells, table, words=4)
 
 
 def regime(report: "Report", note: str) -> Table | None:

@@ -11,6 +11,18 @@ from fcombine.analysis.regime import Regime, analyse_regime
 from fcombine.report import breakdowns, comparisons
 from fcombine.report.sheet import Sheet
 
+# The regret table's columns for a rule's certificate: the field that each holds, and its value in other rows.
+CERTIFICATE_COLUMNS = {
+    "certificate": ("status", ""),
+    "theorem": ("theorem", ""),
+    "certified_quantity": ("quantity", ""),
+    "certified_regret": ("regret", np.nan),
+    "bound": ("bound", np.nan),
+    "slack": ("slack", np.nan),
+    "outside_range": ("outside", np.nan),
+    "no_bound_because": ("reason", ""),
+}
+
 
 @dataclass(frozen=True, eq=False)
 class Findings:
@@ -27,10 +39,9 @@ class Findings:
     @classmethod
     def of(cls, sheet: Sheet) -> Self:
         """Make every table. The functions below make one each, for a caller that needs less."""
-        regret = regret_table(sheet)
         return cls(
-            regret,
-            comparisons.significance_table(sheet, best_rule(regret)),
+            regret_table(sheet),
+            comparisons.significance_table(sheet),
             breakdowns.breakdown_tables(sheet),
             breakdowns.daily_table(sheet),
             interval_table(sheet),
@@ -59,6 +70,10 @@ def regret_table(sheet: Sheet) -> pd.DataFrame:
         *((name, "outside forecast") for name in sheet.setup.outside),
     ]
     table["note"] = [", ".join(role for holder, role in roles if holder == name) for name in sheet.names]
+    certificates = [sheet.runs.certificates.get(name) for name in sheet.names]
+    for column, (part, absent) in CERTIFICATE_COLUMNS.items():
+        found = [getattr(certificate, part) if certificate else None for certificate in certificates]
+        table[column] = [absent if value is None else value for value in found]
     return table
 
 

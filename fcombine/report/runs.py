@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,20 +11,25 @@ import pandas as pd
 from fcombine.core.tape import Floats, Ints, Size, fresh
 from fcombine.data.table import ForecastTable
 from fcombine.engine.combine import combine
-from fcombine.engine.result import Combination
+from fcombine.engine.result import Combination, Outputs
 from fcombine.report.setup import Setup
-from fcombine.rules import Rule, get_rule
+from fcombine.rules import get_rule
+from fcombine.rules.ranges import LOW, WIDTH, RangedRule
 
-# Leaving each expert out in turn may take this many steps, one being an expert in a row under ml-poly.
-_MOST_STEPS = 10**8
+if TYPE_CHECKING:
+    from fcombine.theory.certificates import Certificate
+
+# The work allowed for leaving each expert out in turn, in rows times the numbers that a learner keeps.
+_MOST_WORK = 2 * 10**8
+_STAND_IN, _FEWEST_LEFT_OUT = "ml-poly", 5
 
 
 @dataclass(frozen=True, eq=False)
 class Runs:
-    """What the rules issued, in the table's order. The first of `forecasts` is the verdict's rule, and the `weights`
-    and `bounds` are its own. Times are the integers of `engine.clock`.
+    """What the rules issued, in the table's order. Times are the integers of `engine.clock`.
 
-    `without` holds the forecasts of the rule named `probe` with each expert left out.
+    The first of `forecasts` is the one that the verdict is about, and the `weights` and `bounds` are its own. `mean`
+    is the plain mean's name among them, and `issued` says that the first was recorded, not replayed.
     """
 
     table: ForecastTable
@@ -36,33 +41,46 @@ class Runs:
     lead: Ints
     set_aside: pd.DataFrame
     mean: str
-    probe: str = ""
+    issued: bool = False
+    certificates: "dict[str, Certificate]" = field(default_factory=dict)
+    ranges: dict[str, tuple[Floats, Floats]] = field(default_factory=dict)  # of the first rule that works within one
+    probe: str = ""  # the rule whose forecasts `without` each expert are kept; under "", with them all
     without: dict[str, Floats] = field(default_factory=dict)
-    certificates: dict[str, Any] = field(default_factory=dict)
-    ranges: dict[str, tuple[Floats, Floats]] = field(default_factory=dict)
 
 
-def run_rules(table: ForecastTable, setup: Setup, exclude: np.ndarray | None = None) -> Runs:
-    """Run every rule of the setup under the same timing."""
+def run_rules(
+    table: ForecastTable,
+    setup: Setup,
+    exclude: np.ndarray | None = None,
+    issued: Outputs | None = None,
+    thorough: bool = True,
+) -> Runs:
+    """Run every rule of the setup under the same timing. What a store `issued` goes before them, as `combined`.
+
+    Unless `thorough`, no rule is run a second time: there are no certificates, ranges or runs without an expert.
+    """
     run = partial(
         combine, table, loss=setup.loss, by=setup.by, horizon=setup.horizon, origin=setup.origin, delay=setup.delay,
         exclude=exclude, interleave=setup.interleave,
     )  # fmt: skip
-    names = {str(rule): free_name(str(rule), table.frame.columns, "rule") for rule in setup.rules}
-    first = run(rule=setup.rules[0], level=setup.levels)
-    forecasts = {names[str(first.rule)]: first.outputs.forecast}
-    for rule in setup.rules[1:]:
-        forecasts[names[str(rule)]] = run(rule=rule).outputs.forecast
-
-    times = np.empty((3, len(table.frame)), dtype=np.int64)
+    name_of = partial(free_name, taken=table.frame.columns, kind="rule")
+    first = run(rule=setup.rules[0], level=() if issued else setup.levels)
+    outputs, times = issued or first.outputs, np.empty((3, len(table.frame)), dtype=np.int64)
     for rows, placed in map(first.plan.place, first.plan.blocks()):
         times[:, rows] = placed.cutoff, placed.known, placed.lead
-    sides = first.outputs.bounds.T
-    bounds = dict(zip(setup.levels, zip(sides[::2], sides[1::2], strict=True), strict=True))
-    probe, without = _leave_one_out(first)
+    bounds = {level: (outputs.bounds[:, 2 * i], outputs.bounds[:, 2 * i + 1]) for i, level in enumerate(setup.levels)}
+    forecasts = {name_of("combined"): issued.forecast} if issued else {}
     cutoff, known, lead = times
-    runs = Runs(table, forecasts, first.outputs.weights, bounds, cutoff, known, lead, first.set_aside, names["mean"])
-    return replace(runs, probe=probe, without=without)
+    runs = Runs(table, forecasts, outputs.weights, bounds, cutoff, known, lead, first.set_aside, name_of("mean"))
+    for rule in setup.rules:
+        result, name = first if rule is setup.rules[0] else run(rule=rule), name_of(str(rule))
+        forecasts[name] = result.outputs.forecast
+        if thorough:
+            runs.certificates[name] = result.certificate
+        if thorough and isinstance(rule, RangedRule) and not runs.ranges and setup.loss.name != "log":
+            runs.ranges[name] = _range(result)
+    probe, without = _leave_one_out(first) if thorough and len(table.experts) > 1 else ("", {})
+    return replace(runs, issued=issued is not None, probe=probe, without=without)
 
 
 def free_name(name: str, taken: Collection[str], kind: str) -> str:
@@ -72,27 +90,36 @@ def free_name(name: str, taken: Collection[str], kind: str) -> str:
     return name
 
 
-def _leave_one_out(first: Combination) -> tuple[str, dict[str, Floats]]:
-    """The rule that probes the pool and its forecasts without each expert, the whole pool's being under ''.
+def _range(result: Combination) -> tuple[Floats, Floats]:
+    low, width = np.empty((2, len(result.outputs.forecast)))
+    for rows, _, _, memo in result.runs():
+        low[rows], width[rows] = memo["rule.notes"][:, [LOW, WIDTH]].T
+    return low, low + width
 
-    The screen and the schedule are run once, and only the rule again. Where there is no time for every expert, those
-    with the most weight are taken.
+
+def _leave_one_out(first: Combination) -> tuple[str, dict[str, Floats]]:
+    """A rule's name and its forecasts without each expert. The screen and the schedule are run once, not each time.
+
+    The rule is the verdict's if that takes little work, and otherwise a light one. If even that is too much, only the
+    experts with the most weight are left out.
     """
-    plan, experts = first.plan, first.plan.table.experts
-    rows = len(plan.table.frame)
-    if len(experts) < 2:
-        return "", {}
-    rule: Rule = get_rule("ml-poly")
+    experts, rows = first.plan.table.experts, len(first.outputs.forecast)
+    for rule in (first.rule, get_rule(_STAND_IN)):
+        plan = replace(first.plan, pipeline=replace(first.plan.pipeline, rule=rule, levels=()))
+        kept = plan.pipeline.state_bytes(Size(1, 1, len(experts))) // 8
+        if (affordable := _MOST_WORK // (rows * kept)) >= len(experts):
+            break
     heaviest = np.argsort(-np.abs(first.outputs.weights).sum(axis=0), kind="stable")
-    left_out = [None, *np.sort(heaviest[: max(5, _MOST_STEPS // (rows * len(experts)))])]
-    found = {"" if k is None else experts[k]: np.empty(rows) for k in left_out}
-    plan = replace(plan, pipeline=replace(plan.pipeline, rule=rule, levels=()))
-    for places, _, tape, _ in map(plan.run, plan.blocks()):
+    left_out = heaviest[: max(affordable, _FEWEST_LEFT_OUT)]
+    found = {name: np.empty(rows) for name in ("", *(experts[k] for k in left_out))}
+    for places, _, tape, whole in map(plan.run, plan.blocks()):
+        found[""][places] = whole["rule.forecast"]
         size = Size(int(tape.series[-1]) + 1, int(tape.learner.max()) + 1, len(experts))
-        memo = fresh(rule.memo_shapes(size), len(tape.y))
-        for k, forecast in zip(left_out, found.values(), strict=True):
-            column = slice(0) if k is None else k
-            kept, tape.x[:, column] = tape.x[:, column].copy(), np.nan
+        for k in left_out:
+            memo = fresh(rule.memo_shapes(size), len(tape.y))
+            if rule.columns:
+                memo["notes"][:, : len(rule.columns)] = plan.values(rule.columns, places)
+            forecasts, tape.x[:, k] = tape.x[:, k].copy(), np.nan
             rule.among(experts).bind(tape, plan.pipeline.loss, fresh(rule.state_shapes(size)), memo)()
-            forecast[places], tape.x[:, column] = memo["forecast"], kept
+            found[experts[k]][places], tape.x[:, k] = memo["forecast"], forecasts
     return str(rule), found

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from fcombine.report import exhibits, quality, selection, text
 from fcombine.report.document import Document, Picture, Section
 
@@ -22,7 +24,7 @@ def document(report: "Report") -> Document:
 Draft = tuple[str, list[Any], bool]
 
 
-def _picture(report: "Report", name: str, caption: str, bars: int = 0) -> Picture | None:
+def _picture(report: "Report", name: str, caption: str, bars: float = 0) -> Picture | None:
     if name in selection.lacking(report):
         return None
 
@@ -37,7 +39,7 @@ def _accuracy(report: "Report") -> Draft:
     compared = f"Each forecaster's {sheet.setup.metric_name} against that of {sheet.best}, on the rows that they share."
     regret = (
         "Each rule's loss so far, minus the best expert's. Below zero the rule is ahead. A steady slope is a lasting "
-        "difference, and a jump is a single event."
+        "difference, and a jump is a single event. An arrow marks a line that leaves the top."
     )
     blocks = [
         _picture(report, "accuracy", f"{compared} A hatched bar is cut short.", bars),
@@ -65,26 +67,25 @@ def _when(report: "Report") -> Draft:
 
 
 def _weights(report: "Report") -> Draft:
-    sheet = report.sheet
+    sheet, probe, rows = report.sheet, report.sheet.runs.probe, len(selection.mapped(report.sheet))
+    layout = "Any negative weights are stacked below zero."
+    if rows:
+        layout = f"Shown are the {rows} of the {len(sheet.experts):,} experts that had the most."
     weights = (
-        f"How {sheet.rule} weighed the experts, averaged over short stretches. Any negative weights are stacked below "
-        "zero. weights.csv has each row's weights, and whatever correction the rule added to them."
+        f"The weight that {sheet.rule} gave each expert, averaged over short stretches. {layout} weights.csv has each "
+        "row's weights, and any correction that the rule added."
     )
-    probe = sheet.runs.probe
-    stand_in = "" if sheet.rule.startswith(probe) else f" It stands in for {sheet.rule}, as it is quick to run again."
-    some = (
-        f" Shown are {len(selection.telling(report))} of the {len(sheet.experts):,}."
-        if len(report.contributions)
-        else ""
-    )
-    adds = (
-        f"{probe} was run again without each expert.{stand_in} An expert with a long bar to the right is needed. One "
-        f"near zero can go, though not along with its near copies.{some * (len(sheet.experts) > 16)}"
-    )
+    bars = len(selection.telling(report)) if len(report.contributions) else 0
+    adds = f"{probe} was run again without each expert. "
+    if probe != str(sheet.setup.rules[0]):
+        adds += f"It stands in for {sheet.rule}, which would take too long. "
+    adds += "An expert with a long bar to the right is needed. One near zero can go, though not along with its like."
+    if bars < len(sheet.experts):
+        adds += f" Shown are {bars} of the {len(sheet.experts):,}."
     blocks = [
-        _picture(report, "weights", weights),
-        _picture(report, "weights_by_hour", "The same weights, averaged over each hour of the day."),
-        _picture(report, "contributions", adds, len(report.contributions) and len(selection.telling(report))),
+        _picture(report, "weights", weights, 0.7 * rows),
+        _picture(report, "weights_by_hour", "The same weights, averaged over each hour of the day.", 0.7 * rows),
+        _picture(report, "contributions", adds, bars),
         exhibits.contributions(report),
     ]
     return "Weights", blocks, False
@@ -96,7 +97,26 @@ def _intervals(report: "Report") -> Draft:
 
 
 def _guarantees(report: "Report") -> Draft:
-    return "Guarantees", [], False
+    sheet = report.sheet
+    blocks: list[Any] = [exhibits.certificates(report)]
+    for name in selection.certified(report)[:1]:
+        quantity = sheet.runs.certificates[name].quantity
+        caption = f"The {quantity} of {name}, summed over its learners. The theorem says it stays under the bound."
+        blocks.append(_picture(report, "bound", caption))
+    for name, (low, high) in sheet.runs.ranges.items():
+        missed = np.count_nonzero((sheet.y < low[sheet.rows]) | (sheet.y > high[sheet.rows]))
+        caption = (
+            f"{name} works within a range that it fixes before each actual. Of the {len(sheet.y):,} scored actuals, "
+            f"{missed:,} ({text.percent(missed / len(sheet.y))}) fell outside it and were clipped to it for learning. "
+            "On a long run the band is an average, so a miss may lie inside it."
+        )
+        blocks.append(_picture(report, "ranges", caption))
+    reasons: dict[str, list[str]] = {}
+    for name, certificate in sheet.runs.certificates.items():
+        if certificate.status == "none":
+            reasons.setdefault(certificate.reason.rstrip("."), []).append(name)
+    unbounded = [f"No bound for {text.series(names)}: {reason}." for reason, names in reasons.items()]
+    return "Guarantees", [blocks[0], unbounded or None, *blocks[1:]], False
 
 
 def _regime(report: "Report") -> Draft:
@@ -111,5 +131,5 @@ def _regime(report: "Report") -> Draft:
         "round, it would wander about the dotted line."
     )
     first, *rest = report.regime.verdict
-    rounds = f"A round here is one forecast origin, with its losses summed; there are {text.count(report.regime.rounds, 'round')}."
+    rounds = "A round is one forecast origin, with its losses summed."
     return "Regime", [first, rest or None, _picture(report, "regime", caption), exhibits.regime(report, rounds)], False

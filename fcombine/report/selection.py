@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from fcombine.core.tape import DAY
@@ -11,7 +12,7 @@ from fcombine.report.sheet import Sheet
 if TYPE_CHECKING:
     from fcombine.report.result import Report
 
-_MOST_EXPERTS, _MOST_BARS = 12, 16
+_MOST_EXPERTS, _MOST_BARS, _MOST_MAPPED = 12, 16, 24
 
 
 def on_view(sheet: Sheet) -> set[str]:
@@ -39,9 +40,15 @@ def certified(report: "Report") -> list[str]:
     return sorted(bounded, key=lambda name: bounded[name].status == "vacuous")
 
 
-def ranged(report: "Report") -> list[str]:
-    """The rules that work within a range."""
-    return list(report.sheet.runs.ranges)
+def heaviest(sheet: Sheet) -> list[str]:
+    """The experts, from the most weight to the least."""
+    names, mass = sheet.runs.table.experts, np.abs(sheet.runs.weights[sheet.rows]).sum(axis=0)
+    return [names[k] for k in np.argsort(-mass, kind="stable") if names[k] in sheet.place]
+
+
+def mapped(sheet: Sheet) -> list[str]:
+    """The experts that get a row in a map of the weights; none if the pool is small enough to stack."""
+    return heaviest(sheet)[:_MOST_MAPPED] if len(sheet.experts) > _MOST_BARS else []
 
 
 def close_up(sheet: Sheet) -> tuple[str, int, int]:
@@ -63,7 +70,7 @@ def lacking(report: "Report") -> dict[str, str]:
             "there are no intervals",
         ),
         "bound": (certified(report), "no rule has a bound on these data"),
-        "ranges": (ranged(report), "no rule works within a range"),
+        "ranges": (sheet.runs.ranges, "no rule works within a range"),
         "regime": (regime and regime.runner_up, "no other regular expert differs from the best"),
     }
     return {name: reason for name, (possible, reason) in wants.items() if not possible}

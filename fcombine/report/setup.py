@@ -11,7 +11,7 @@ import numpy as np
 from fcombine.engine.pipeline import Levels, Pipeline
 from fcombine.errors import InputError, note
 from fcombine.losses import Loss
-from fcombine.rules import RULES, Rule, get_rule, resolve
+from fcombine.rules import Rule, get_rule, resolve
 
 DEFAULT_RULES = ("auto", "mean", "median", "ml-poly", "adapt-ml-prod", "boa", "aggregating")
 DEFAULT_LEVELS = (80.0, 95.0)
@@ -46,18 +46,25 @@ class Setup:
     unit: str = ""
 
     @classmethod
-    def parse(cls, rules: Any = None, loss: Loss | str | None = None, level: Levels = None, **others: Any) -> Self:
-        """Read the settings as users give them; None stands for the default."""
+    def parse(
+        cls,
+        rules: Any = None,
+        loss: Loss | str | None = None,
+        level: Levels = None,
+        first: Rule | str = "auto",
+        **others: Any,
+    ) -> Self:
+        """Read the settings as users give them; None stands for the default. `first` leads the default rules."""
         named = [get_rule(rule) for rule in several(rules)]
-        first = Pipeline.parse(named[0] if named else DEFAULT_RULES[0], loss, level)
-        chosen = [resolve(rule, first.loss)[0] for rule in named] or _defaults(first.loss)
+        lead = Pipeline.parse(named[0] if named else first, loss, level)
+        chosen = [resolve(rule, lead.loss)[0] for rule in named] or [lead.rule, *_defaults(lead.loss)]
         # The plain mean is a benchmark of every verdict.
         distinct = {str(rule): rule for rule in (*chosen, get_rule("mean"))}
         # An interval around a quantile or a probability is not what anyone expects unasked.
-        levels = first.levels or (() if first.loss.name in ("pinball", "log") else DEFAULT_LEVELS)
+        levels = lead.levels or (() if lead.loss.name in ("pinball", "log") else DEFAULT_LEVELS)
         given = {key: value for key, value in others.items() if value is not None}
         given["outside"] = tuple(dict.fromkeys(several(given.get("outside"))))
-        setup = cls(tuple(distinct.values()), first.loss, levels, **given)
+        setup = cls(tuple(distinct.values()), lead.loss, levels, **given)
         if not isinstance(setup.switches, Integral) or not 0 <= setup.switches <= MOST_SWITCHES:
             raise InputError(f"switches must be a whole number from 0 to {MOST_SWITCHES:,}, not {setup.switches!r}.")
         return setup
@@ -79,7 +86,7 @@ class Setup:
     def loss_unit(self) -> str:
         if self.metric != "rmse" or not self.unit:
             return self.metric_unit
-        return f"{self.unit}²" if self.unit.isalpha() else f"({self.unit})²"
+        return f"{self.unit}²" if self.unit.isalpha() or not self.unit[1:] else f"({self.unit})²"
 
     def change(self, ratio: Any) -> Any:
         """The relative change in the metric, for a ratio of losses."""
@@ -99,7 +106,7 @@ def several(value: Any) -> list[Any]:
 
 def _defaults(loss: Loss) -> list[Rule]:
     rules = []
-    for name in filter(RULES.get, DEFAULT_RULES):
+    for name in DEFAULT_RULES:
         try:
             rules.append(resolve(name, loss)[0])
         except InputError:

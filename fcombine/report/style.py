@@ -95,7 +95,7 @@ def literal(text: object) -> str:
 def legend(ax: Axes, entries: Mapping[str, Artist]) -> None:
     """A legend under the axes, in as many columns as fit."""
     labels = [shortened(name, 36) for name in entries]
-    columns = max(1, min(len(labels), 72 // (max(map(len, labels), default=0) + 6)))
+    columns = max(1, min(len(labels), 80 // (max(map(len, labels), default=0) + 5)))
     # The offset is in points, so that the legend clears the axis label whatever the height of the axes.
     below = mpl.transforms.offset_copy(ax.transAxes, ax.figure, y=-32 if ax.get_xlabel() else -20, units="points")
     box = ax.legend(

@@ -3,8 +3,10 @@
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from fcombine.report import text
-from fcombine.report.comparisons import SET_SIZE, SIZE
+from fcombine.report.comparisons import SIZE
 from fcombine.report.findings import Findings, best_rule
 from fcombine.report.sheet import Sheet
 
@@ -92,22 +94,32 @@ def _evidence(test: Any) -> str:
 
 
 def _which_rule(sheet: Sheet, findings: Findings, tests: dict[str, Any]) -> list[str]:
-    best, rules = best_rule(findings.regret), sheet.rules
-    test = tests[best]
-    if best == sheet.rule or abs(test.change) < 0.05:
-        level = [name for name in rules[1:] if tests[name].p_set >= SET_SIZE]
-        rest = f", though {text.series(level)} cannot be told from the best" if level else ""
-        return [f"No other rule that was tried did better{rest}."] if rules[1:] else []
-    picked = f"The best rule in hindsight was {best}; picking it after the fact flatters it."
-    if not math.isfinite(test.change):
-        return [picked]
-    return [f"{picked} Against it, {sheet.rule} was {_evidence(test)}"]
+    if not sheet.rules[1:]:
+        return []
+    rival = best_rule(findings.regret[1:])
+    test = tests[rival]
+    if not test.change >= 0.05:
+        closest = f" Against the closest, {rival}: {_evidence(test)}" if rival != sheet.runs.mean else ""
+        return [f"No other rule that was tried did {'noticeably ' if test.change > 0 else ''}better.{closest}"]
+    picked = f"The best rule in hindsight was {rival}; picking it after the fact flatters it."
+    told = rival == sheet.runs.mean or math.isinf(test.change)
+    return [picked if told else f"{picked} Against it, {sheet.rule} was {_evidence(test)}"]
 
 
 def _cautions(sheet: Sheet) -> list[str]:
     setup, origins, cautions = sheet.setup, len(sheet.starts), []
     if origins < _FEW_ORIGINS * sheet.overlap:
         cautions.append(f"With only {text.count(origins, 'forecast origin')}, the tests can detect only large gaps.")
+    if 2 * np.count_nonzero(~np.isnan(sheet.loss(sheet.best))) < len(sheet.y):
+        cautions.append(
+            "The experts come and go, so the best one is a weak yardstick here: it is the regular expert that loses "
+            "least to any other on the rows that they share. The plain mean covers every row."
+        )
+    if sheet.runs.issued:
+        cautions.append(
+            f"{sheet.rule} is what the store really issued. The other rules are replayed on the latest actuals, so "
+            "they never had to wait for a late one or to learn from one that was revised."
+        )
     if setup.known_covariates:
         cautions.append(
             f"The experts took {text.series(setup.known_covariates)} as known in advance. If those values were "
@@ -119,5 +131,5 @@ def _cautions(sheet: Sheet) -> list[str]:
             "issued before the cutoffs used here knew less than they did, which flatters the comparison."
         )
     if aside := len(sheet.runs.set_aside):
-        cautions.append(f"{text.count(aside, 'value')} that can only be faults took no part in learning or scoring.")
+        cautions.append(f"Neither learnt from nor scored: {text.count(aside, 'value')} set aside as faulty.")
     return cautions

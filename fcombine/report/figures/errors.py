@@ -16,7 +16,7 @@ from fcombine.report.style import GREY, INK, legend
 if TYPE_CHECKING:
     from fcombine.report.result import Report
 
-_ROWS_PER_STRETCH = 60
+_ROWS_PER_STRETCH = 40
 
 
 def accuracy(ax: Axes, report: "Report") -> None:

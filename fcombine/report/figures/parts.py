@@ -11,16 +11,19 @@ from matplotlib.lines import Line2D
 
 from fcombine.core.tape import Floats, Ints
 from fcombine.report import text
+from fcombine.report.selection import heaviest
 from fcombine.report.sheet import Sheet
 from fcombine.report.style import EXPERT_COLOURS, GREY, PALE, RULE_COLOURS, literal, thinned
+
+# By the distance between ticks, from years to seconds; and for the first tick of each larger unit.
+_DATES = ["%Y", "%b %Y", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S"]
+_FIRSTS = ["", "%b %Y", "%d %b", "%d %b", "%H:%M", "%H:%M:%S"]
 
 
 def leading_experts(sheet: Sheet) -> list[str]:
     """The experts that get a colour: the best, the outside forecasts, then those with the most weight."""
-    names = sheet.runs.table.experts
-    heaviest = [names[k] for k in np.argsort(-np.abs(sheet.runs.weights[sheet.rows]).sum(axis=0), kind="stable")]
-    scored = set(sheet.experts)
-    return [name for name in dict.fromkeys([*sheet.benchmarks, *heaviest]) if name in scored][: len(EXPERT_COLOURS)]
+    named = [name for name in sheet.benchmarks if name in sheet.experts]
+    return list(dict.fromkeys([*named, *heaviest(sheet)]))[: len(EXPERT_COLOURS)]
 
 
 def colours(sheet: Sheet) -> dict[str, str]:
@@ -60,6 +63,12 @@ def stretches(sheet: Sheet, most: int) -> tuple[Ints, np.ndarray]:
     return np.minimum(sheet.origin // size, count - 1), edges
 
 
+def awake_span(sheet: Sheet, names: list[str]) -> slice:
+    """The origins from the first to the last in which all these forecasters have a row together."""
+    origins = sheet.origin[~np.isnan(sheet.losses_of(names)).any(axis=1)]
+    return slice(origins[0], origins[-1] + 1)
+
+
 def line(ax: Axes, x: np.ndarray, values: Floats, **style: Any) -> Line2D:
     """A line that is quick to draw however long it is."""
     values = np.where(np.isfinite(values), values, np.nan)
@@ -69,9 +78,11 @@ def line(ax: Axes, x: np.ndarray, values: Floats, **style: Any) -> Line2D:
 
 def time_axis(ax: Axes, sheet: Sheet) -> None:
     if sheet.clock.timed:
-        locator = dates.AutoDateLocator(minticks=3, maxticks=8)
+        locator = dates.AutoDateLocator(minticks=3, maxticks=7)
         ax.xaxis.set_major_locator(locator)
-        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
+        ax.xaxis.set_major_formatter(
+            dates.ConciseDateFormatter(locator, None, _DATES, zero_formats=_FIRSTS, show_offset=False)
+        )
     else:
         ax.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
         ax.set_xlabel("Step")

@@ -21,7 +21,8 @@ def regret(ax: Axes, report: "Report") -> None:
     sheet, styles = report.sheet, parts.styles(report.sheet)
     names = list(dict.fromkeys([*sheet.rules[: len(RULE_COLOURS)], sheet.runs.mean, sheet.oracles["convex"]]))
     paths = np.nancumsum(scores.regret(sheet.losses_of(names), sheet.loss(sheet.best), sheet.origin), axis=0)
-    x = parts.origin_times(sheet)
+    awake = parts.awake_span(sheet, [sheet.best])
+    x, paths = parts.origin_times(sheet)[awake], paths[awake]
     ax.axhline(0, color=INK, linewidth=0.8)
     lines = [parts.line(ax, x, path, **styles[name]) for name, path in zip(names, paths.T, strict=True)]
     # One poor rule must not flatten the others into a single line.
@@ -32,9 +33,9 @@ def regret(ax: Axes, report: "Report") -> None:
     if cut.any():
         ax.set_ylim(low - 0.05 * (top - low), top * 1.05)
     parts.time_axis(ax, sheet)
-    parts.value_axis(ax.yaxis, f"Total {sheet.setup.loss} loss more", sheet.setup.loss_unit)
+    parts.value_axis(ax.yaxis, "Regret", sheet.setup.loss_unit)
     parts.title(ax, f"Cumulative regret against {text.shortened(sheet.best)}")
-    legend(ax, {name + " (off the top)" * int(off): drawn for name, off, drawn in zip(names, cut, lines, strict=True)})
+    legend(ax, {name + " ↑" * int(off): drawn for name, off, drawn in zip(names, cut, lines, strict=True)})
 
 
 def bound(ax: Axes, report: "Report", rule: str | None = None) -> None:
@@ -59,9 +60,10 @@ def regime(ax: Axes, report: "Report") -> None:
     x, colours = parts.origin_times(sheet), parts.colours(sheet)
     leader, rival = text.shortened(found.leader, 24), text.shortened(found.runner_up, 24)
     shared = ~np.isnan(sheet.per_origin([found.leader, found.runner_up])).any(axis=1)
+    met = parts.awake_span(sheet, [found.leader, found.runner_up])
     entries: dict[str, Any] = {
-        f"lead of {leader}": parts.line(ax, x, found.lead, color=colours[found.leader], linewidth=1.8),
-        "a steady gap": parts.line(ax, x, found.gap * shared.cumsum(), color=GREY, linestyle=":"),
+        f"lead of {leader}": parts.line(ax, x[met], found.lead[met], color=colours[found.leader], linewidth=1.8),
+        "a steady gap": parts.line(ax, x[met], found.gap * shared.cumsum()[met], color=GREY, linestyle=":"),
     }
     if found.upset:
         name, start, stop = found.upset
@@ -69,6 +71,6 @@ def regime(ax: Axes, report: "Report") -> None:
         entries[f"{text.shortened(name, 24)} ahead"] = span
     ax.axhline(0, color=INK, linewidth=0.8)
     parts.time_axis(ax, sheet)
-    parts.value_axis(ax.yaxis, f"Total {sheet.setup.loss} loss saved", sheet.setup.loss_unit)
+    parts.value_axis(ax.yaxis, "Loss saved", sheet.setup.loss_unit)
     parts.title(ax, f"Lead of {leader} over {rival}")
     legend(ax, entries)
