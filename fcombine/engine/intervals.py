@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fcombine.core.jit import kernel
+from fcombine.core.jit import job, kernel
 from fcombine.core.tape import Arrays, Floats, Job, Shapes, Size, Tape, part, prefixed
 from fcombine.rules.auto import scale
 from fcombine.rules.auto.stage import stage
@@ -67,9 +67,11 @@ def bind(
     own = {name: array for name, array in (state | memo).items() if "." not in name}
     arrays = _Tracking(forecast, quantiles, sized["unit"], sized["pace"], sized["age"], tail, start, **own)
 
+    track = job(_run, tape, arrays)
+
     def run() -> None:
         measure()
-        _run(tape, arrays)
+        track()
 
     return run
 
@@ -114,7 +116,7 @@ def _mix(tape: Tape, a: _Tracking, row: int, level: int, side: int) -> float:
 @kernel
 def _issue(tape: Tape, a: _Tracking, row: int) -> None:
     forecast, bounds = a.forecast[row], a.bounds[row]
-    unit = a.unit[row] if a.age[row] > 0.0 else scale.disagreement(tape.x[row], forecast) or math.nan
+    unit = a.unit[row] if a.age[row] > 0.0 else scale.disagreement(tape, row, forecast) or math.nan
     unit *= 1.0 + CAUTION / max(a.age[row], 1.0)
     for side in range(2):
         sign = 2.0 * side - 1.0

@@ -6,13 +6,12 @@ the Laplace likelihood, so each series finds out whether its errors come in clus
 """
 
 import math
-from functools import partial
 from typing import NamedTuple
 
-from fcombine.core.jit import kernel
+from fcombine.core.jit import job, kernel
 from fcombine.core.tape import DAY, HOUR, Arrays, Floats, Job, Shapes, Size, Tape
 from fcombine.core.vector import exp
-from fcombine.rules.auto.stage import advance, stage
+from fcombine.rules.auto.stage import advance, stage, trust
 from fcombine.rules.mixing import gap
 
 # The log of the share of its weight that each moving mean keeps per tick, and the tick.
@@ -34,6 +33,7 @@ class _Scaling(NamedTuple):
     series: Floats
     learners: Floats
     unit: Floats
+    stress: Floats
     pace: Floats
     age: Floats
     pulls: Floats
@@ -45,21 +45,21 @@ def state_shapes(size: Size) -> Shapes:
 
 def memo_shapes() -> Shapes:
     """`unit` is the expected absolute error, 0 before any is known; `pace` is rows per tick, `age` the ticks so far."""
-    return {"unit": (), "pace": (), "age": (), "pulls": (GUESSES,)}
+    return {"unit": (), "stress": (), "pace": (), "age": (), "pulls": (GUESSES,)}
 
 
 def bind(tape: Tape, forecast: Floats, state: Arrays, memo: Arrays) -> Job:
     """The job that measures the errors of `forecast` (N,)."""
-    return partial(_run, tape, _Scaling(forecast, **state, **memo))
+    return job(_run, tape, _Scaling(forecast, **state, **memo))
 
 
 @kernel
-def disagreement(x: Floats, forecast: float) -> float:
+def disagreement(tape: Tape, row: int, forecast: float) -> float:
     """The awake experts' mean distance from the forecast."""
     total = count = 0.0
-    for k in range(len(x)):
-        if abs(x[k]) < math.inf:
-            total += abs(gap(x[k], forecast))
+    for k in range(tape.x.shape[1]):
+        if trust(tape, row, k) > 0.0:
+            total += abs(gap(tape.x[row, k], forecast))
             count += 1.0
     return total / max(count, 1.0)
 
@@ -69,13 +69,13 @@ def _issue(tape: Tape, a: _Scaling, row: int) -> None:
     means, series, learner = a.means[tape.series[row]], a.series[tape.series[row]], a.learners[tape.learner[row]]
     a.unit[row], a.age[row] = 0.0, series[AGE]
     a.pace[row] = max(means[WEIGHT, SLOW] / max(series[TICKS], 1.0), 1.0)
-    if not means[TOTAL, SLOW] > 0.0:
+    if not (means[TOTAL, SLOW] > 0.0 and abs(a.forecast[row]) < math.inf):
         return
     slow, pulls = means[TOTAL, SLOW] / means[WEIGHT, SLOW], a.pulls[row]
     usual = (learner[OWN_SPREAD] + PRIOR_ROWS * series[SPREAD] / means[WEIGHT, SLOW]) / (
         learner[OWN_WEIGHT] + PRIOR_ROWS
     )
-    unusual = min(disagreement(tape.x[row], a.forecast[row]) / usual, CAP) if usual > 0.0 else 1.0
+    unusual = min(disagreement(tape, row, a.forecast[row]) / usual, CAP) if usual > 0.0 else 1.0
     total = mixed = 0.0
     for j in range(GUESSES):
         pulls[j] = means[TOTAL, j] / means[WEIGHT, j] if j < MEANS else slow * unusual
@@ -85,6 +85,7 @@ def _issue(tape: Tape, a: _Scaling, row: int) -> None:
     for j in range(GUESSES):
         pulls[j] = exp(START[j] + means[LOG_WEIGHT, j]) * (pulls[j] / mixed - 1.0 / total)
     a.unit[row] = mixed / total * _share(learner, slow)
+    a.stress[row] = a.unit[row] / slow
 
 
 @kernel
@@ -104,7 +105,7 @@ def _learn(tape: Tape, a: _Scaling, row: int) -> None:
         for j in range(GUESSES):
             means[LOG_WEIGHT, j] = min(max(means[LOG_WEIGHT, j] + step * a.pulls[row, j], -3.0), 3.0)
     share = _share(learner, means[TOTAL, SLOW] / max(means[WEIGHT, SLOW], 1.0))
-    spread = disagreement(tape.x[row], a.forecast[row])
+    spread = disagreement(tape, row, a.forecast[row])
     for j in range(MEANS):
         ticks = advance(tape, row, means[CLOCK], j, TICK[j])
         keep = exp(DECAY[j] * ticks)
