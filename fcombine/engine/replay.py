@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +12,9 @@ from fcombine.core.tape import Arrays, Floats, Size, Tape, fresh, one_step_ahead
 from fcombine.errors import InputError, unknown
 from fcombine.losses import Loss
 from fcombine.rules import Rule, resolve
+
+if TYPE_CHECKING:
+    from fcombine.theory.certificates import Certificate
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +30,15 @@ class Replay:
     weights: Floats
     tape: Tape = field(repr=False)
     memo: Arrays = field(repr=False)
+    experts: tuple[str, ...] = field(repr=False)
+
+    @cached_property
+    def certificate(self) -> "Certificate":
+        """The rule's regret bound on this run, or the assumption that fails. It reads the input arrays again."""
+        # It brings in pandas, which a replay can do without.
+        from fcombine.theory.certificates import Piece, certify
+
+        return certify(self.rule, self.loss, self.experts, [Piece(self.tape, self.memo, self.tape.ds)])
 
     def __repr__(self) -> str:
         rounds, experts = self.weights.shape
@@ -62,7 +76,8 @@ def replay(
             raise InputError(f"a confidence must be from 0 to 1, but one is {trust[wrong][0]:g}.")
         tape = tape._replace(confidence=np.nan_to_num(trust))
     size = Size(1, 1, x.shape[1])
-    ordered = rule.among([str(name) for name in getattr(forecasts, "columns", range(size.experts))])
+    experts = tuple(str(name) for name in getattr(forecasts, "columns", range(size.experts)))
+    ordered = rule.among(experts)
     memo = fresh(ordered.memo_shapes(size), len(y))
     for place, name in enumerate(rule.columns):
         if name not in (columns or {}):
@@ -72,13 +87,13 @@ def replay(
             raise InputError(f"{name!r} must have the shape of y, {y.shape}, but has {values.shape}.")
         memo["notes"][:, place] = values
     ordered.bind(tape, loss, fresh(ordered.state_shapes(size)), memo)()
-    return Replay(ordered, loss, memo["forecast"], memo["weights"], tape, memo)
+    return Replay(ordered, loss, memo["forecast"], memo["weights"], tape, memo, experts)
 
 
 def _numbers(what: str, values: ArrayLike) -> Floats:
     try:
         if isinstance(values, np.ma.MaskedArray):
-            values = values.astype(float).filled(np.nan)
+            values = np.ma.filled(values.astype(float), np.nan)
         # One array type means one compiled variant of each rule.
         return np.require(values, float, ["C", "W", "A", "E"])
     except (TypeError, ValueError) as error:

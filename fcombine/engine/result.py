@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fcombine.core.tape import Floats, Ints
+from fcombine.core.tape import Floats, Ints, part
 from fcombine.engine.plan import Plan, Run
 from fcombine.errors import Message
 from fcombine.losses import Loss
 from fcombine.rules import Rule
+from fcombine.theory.certificates import Certificate, Piece, certify
 
 
 class Outputs(NamedTuple):
@@ -107,6 +108,20 @@ class Combination:
     def runs(self) -> Iterator[Run]:
         """Run the table again, a block at a time, for analyses that need more than the result keeps."""
         return map(self.plan.run, self.plan.blocks())
+
+    @cached_property
+    def certificate(self) -> Certificate:
+        """The rule's regret bound on the rows that it learnt from, or the assumption that fails. It runs them again."""
+        places = np.arange(len(self._index))
+        pieces = (Piece(run.tape, part("rule", run.memo), places[run.rows]) for run in self.runs())
+        return certify(self.rule, self.loss, self.plan.table.experts, pieces, self.plan.clock.index, self._first_rows)
+
+    def _first_rows(self, places: Ints) -> pd.DataFrame:
+        """What tells learners apart: the series, lead, time and `by` column of the first row that each learnt from."""
+        frame = self.plan.table.frame
+        named = frame[[name for name in dict.fromkeys(["unique_id", self.plan.by, "ds"]) if name in frame]]
+        first = named.iloc[places].assign(lead=self.lead.to_numpy()[places])
+        return first.rename(columns={"ds": "since"}).reset_index(drop=True)
 
     def summary(self) -> pd.DataFrame:
         """For the combination and each expert: its rows, its errors there beside the combination's, its mean weight."""

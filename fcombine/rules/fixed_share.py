@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from fcombine.core.jit import kernel
+from fcombine.core.lanes import greatest, lanes, summed
 from fcombine.core.tape import Floats
 from fcombine.core.vector import exp, larger
 from fcombine.losses import Loss
@@ -14,43 +15,34 @@ from fcombine.rules.families import require_positive
 from fcombine.rules.hedge import grid_room, grid_share, grid_update
 from fcombine.rules.loop import Learner, Round
 from fcombine.rules.mixing import excess, gap, mix, slope
-from fcombine.rules.simplex import prior_shares
+from fcombine.rules.simplex import joining, prior_shares
 
 # After these, the settings hold each variant's rate and share.
 GRADIENT, TUNED, VARIANTS = range(3)
-ROUNDS, SQUARES, GRID = range(3)
-# Rates are in one over the root mean square of the rounds' largest excess losses.
-RATES, SHARES = (1 / 256, 1 / 64, 1 / 16, 1 / 4, 1.0), (1e-4, 1e-3, 1e-2, 1e-1)
+STARTED, ROUNDS, SQUARES, GRID = range(4)
+# Rates are in one over the root mean square of the rounds' largest excess losses. FALLING stands for 1/√t: with no
+# share it is the variant for streams in which nothing switches, where any fixed rate pays a price in every round.
+FALLING = 0.0
+RATES, SHARES = (FALLING, 1 / 64, 1 / 16, 1 / 4, 1.0), (0.0, 1e-4, 1e-3, 1e-2, 1e-1)
 # With alpha=0 nothing else keeps a weight from reaching 0 for good.
 _FLOOR = 1e-150
 
 
 @kernel
-def _joining(learner: Learner, this: Round, newcomers: Floats) -> float:
-    """Give each expert that has no weight yet its prior share. Returns the share that the others keep."""
-    prior_shares(learner, this, newcomers)
-    kept = 0.0
-    for k in range(len(newcomers)):
-        if learner.experts[0, k] > 0.0:
-            kept, newcomers[k] = kept + newcomers[k], 0.0
-    return kept
-
-
-@kernel
 def forecast(learner: Learner, this: Round) -> float:
     newcomers, own = learner.work[0], learner.work[1]
-    kept = _joining(learner, this, newcomers)
-    for k in range(len(own)):
+    kept = joining(learner, this, learner.scalars[STARTED] > 0.0, newcomers)
+    for k in lanes(len(own)):
         this.weights[k] = 0.0
     for j in range(len(this.notes)):
         total = mean = 0.0
-        for k in range(len(own)):
-            own[k] = this.confidence[k] * (kept * learner.experts[j, k] + newcomers[k])
+        for k in lanes(len(own)):
+            own[k] = this.confidence[k] * (kept * learner.experts[j][k] + newcomers[k])
             total += own[k]
             mean += own[k] * this.x[k]
-        this.notes[j] = mean / total
-        share = grid_share(learner.scalars[GRID:], j) / total
-        for k in range(len(own)):
+        this.notes[j] = summed(mean) / summed(total)
+        share = grid_share(learner.scalars[GRID:], j) / summed(total)
+        for k in lanes(len(own)):
             this.weights[k] += share * own[k]
     return mix(this)
 
@@ -60,15 +52,16 @@ def _own_excess(learner: Learner, this: Round, y: float, j: int, shared: Floats,
     """Variant j's excess losses: at its own forecast, or those of the whole mix measured from its own weights."""
     if learner.settings[GRADIENT] > 0.0:
         factor = slope(learner.loss, y, this.notes[j])
-        for k in range(len(out)):
+        for k in lanes(len(out)):
             out[k] = factor * this.confidence[k] * gap(this.notes[j], this.x[k])
         return
     total = mean = 0.0
-    for k in range(len(out)):
-        total += learner.experts[j, k] * this.confidence[k]
-        mean += learner.experts[j, k] * shared[k]
-    for k in range(len(out)):
-        out[k] = shared[k] - this.confidence[k] * mean / total
+    for k in lanes(len(out)):
+        total += learner.experts[j][k] * this.confidence[k]
+        mean += learner.experts[j][k] * shared[k]
+    offset = summed(mean) / summed(total)
+    for k in lanes(len(out)):
+        out[k] = shared[k] - this.confidence[k] * offset
 
 
 @kernel
@@ -79,21 +72,25 @@ def update(learner: Learner, this: Round, y: float, f: float) -> None:
     scalars[ROUNDS] += largest > 0.0
     scalars[SQUARES] += largest * largest
     unit = math.sqrt(scalars[ROUNDS] / (scalars[SQUARES] or 1.0)) if settings[TUNED] > 0.0 else 1.0
-    kept = _joining(learner, this, newcomers)
+    falling = 1.0 / math.sqrt(scalars[ROUNDS] or 1.0)
+    kept = joining(learner, this, scalars[STARTED] > 0.0, newcomers)
+    scalars[STARTED] = 1.0
     prior_shares(learner, this, prior)
     for j in range(len(this.notes)):
-        v, rate, alpha = learner.experts[j], unit * settings[VARIANTS + 2 * j], settings[VARIANTS + 2 * j + 1]
-        for k in range(len(v)):
+        v, alpha = learner.experts[j], settings[VARIANTS + 2 * j + 1]
+        rate = unit * (settings[VARIANTS + 2 * j] or falling)
+        for k in lanes(len(v)):
             v[k] = kept * v[k] + newcomers[k]
         _own_excess(learner, this, y, j, shared, r)
-        top = total = 0.0
-        for k in range(len(v)):
-            top = larger(top, r[k])
-        for k in range(len(v)):
+        tops = total = 0.0
+        for k in lanes(len(v)):
+            tops = larger(tops, r[k])
+        top = greatest(tops)
+        for k in lanes(len(v)):
             v[k] *= exp(rate * (r[k] - top))
             total += v[k]
-        remaining = (1.0 - alpha) / total
-        for k in range(len(v)):
+        remaining = (1.0 - alpha) / summed(total)
+        for k in lanes(len(v)):
             v[k] = larger(remaining * v[k] + alpha * prior[k], _FLOOR * prior[k])
     grid_update(scalars[GRID:], this.notes, learner.loss, y, 1.0)
 

@@ -10,7 +10,7 @@ from fcombine.rules.base import Layout
 from fcombine.rules.families import ForgetfulRule, require_positive
 from fcombine.rules.loop import Learner, Round
 from fcombine.rules.mixing import excess, mix
-from fcombine.rules.simplex import prior_shares, project
+from fcombine.rules.simplex import joining, project
 
 GRADIENT, FORGETTING, STEP, DECAY = range(4)
 ROUNDS, STEEPEST = range(2)
@@ -19,17 +19,18 @@ POINT = 0
 
 @kernel
 def forecast(learner: Learner, this: Round) -> float:
-    point = learner.experts[POINT] if learner.scalars[ROUNDS] > 0.0 else learner.prior
-    for k in range(len(point)):
-        this.weights[k] = this.confidence[k] * point[k]
+    kept = joining(learner, this, learner.scalars[ROUNDS] > 0.0, this.weights)
+    for k in range(len(this.x)):
+        this.weights[k] = this.confidence[k] * (this.weights[k] + kept * learner.experts[POINT, k])
     return mix(this)
 
 
 @kernel
 def update(learner: Learner, this: Round, y: float, f: float) -> None:
     settings, scalars, point, r = learner.settings, learner.scalars, learner.experts[POINT], learner.work[0]
-    if scalars[ROUNDS] == 0.0:
-        prior_shares(learner, this, point)
+    kept = joining(learner, this, scalars[ROUNDS] > 0.0, r)
+    for k in range(len(r)):
+        point[k] = kept * point[k] + r[k]
     excess(learner.loss, this, y, f, settings[GRADIENT] > 0.0, r)
     squares = 0.0
     for k in range(len(r)):
@@ -49,7 +50,7 @@ class OGD(ForgetfulRule):
 
     p_k ∝ I_k q_k, then q ← the projection of q + η r, with η = step · t^−decay / (the largest ‖r‖ so far). The excess
     losses r are the negative gradient less the part that all experts share, so the data's level does not shrink the
-    steps. A newcomer starts with no weight.
+    steps. A newcomer starts with its prior share.
     """
 
     step: float = 1.0

@@ -167,9 +167,7 @@ class RangedRule(ForgetfulRule):
     def check(self, loss: Loss) -> None:
         refuse_quantiles(self, loss)
         if loss.name == "log" and (self.range != "dynamic" or self.low not in (None, 0) or self.high not in (None, 1)):
-            raise InputError(
-                f"rule {self.name!r}: the log loss has the range 0 to 1, so leave out low, high and range."
-            )
+            raise InputError(f"rule {self.name!r}: the log loss has the range 0 to 1, so give no low, high or range.")
 
     def layout(self) -> Layout:
         return Layout(scalars=4, experts=1, work=1, notes=6)

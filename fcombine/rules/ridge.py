@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fcombine.core.jit import kernel
+from fcombine.core.lanes import lanes, summed
 from fcombine.core.tape import Floats
 from fcombine.errors import InputError
 from fcombine.losses import Loss
@@ -19,13 +20,14 @@ from fcombine.rules.base import Layout
 from fcombine.rules.families import ForgetfulRule, refuse_quantiles, require_positive
 from fcombine.rules.hedge import grid_room, grid_share, grid_update
 from fcombine.rules.loop import Learner, Round
-from fcombine.rules.mixing import gap, mix
+from fcombine.rules.mixing import gap
 from fcombine.rules.simplex import exists
 
 FORGETTING, TUNED, PENALTIES = range(3)
 ROUNDS, SQUARES, UNIT, GRID = range(4)
-# After these, the experts' rows hold each penalty's right-hand side and coefficients. D is on the diagonal of U.
+# Who was there at the start, and how much of the penalty each coefficient has had; then three rows for each penalty.
 FOUNDER, HELD, SOLUTIONS = range(3)
+DIAGONAL, SOLVED, THETA = range(3)
 # In units of the experts' mean square error.
 GRID_PENALTIES = (1.0, 10.0, 1e2, 1e3, 1e4)
 
@@ -33,54 +35,55 @@ GRID_PENALTIES = (1.0, 10.0, 1e2, 1e3, 1e4)
 @kernel
 def _features(learner: Learner, this: Round, out: Floats) -> tuple[float, float]:
     """Fill the features. Returns the prior's forecast and the total confidence."""
-    trust = mean = mass = base = 0.0
-    for k in range(len(out)):
+    trust = moment = mass = base = 0.0
+    for k in lanes(len(out)):
         trust += this.confidence[k]
-        mean += this.confidence[k] * this.x[k]
+        moment += this.confidence[k] * this.x[k]
         mass += learner.prior[k] * this.confidence[k]
         base += learner.prior[k] * this.confidence[k] * this.x[k]
-    mean /= trust
-    for k in range(len(out)):
-        out[k] = this.confidence[k] * gap(this.x[k], mean) + learner.experts[FOUNDER, k] * mean
-    return base / mass, trust
+    mean = summed(moment) / summed(trust)
+    for k in lanes(len(out)):
+        out[k] = this.confidence[k] * gap(this.x[k], mean) + learner.experts[FOUNDER][k] * mean
+    return summed(base) / summed(mass), summed(trust)
+
+
+@kernel
+def _dot(a: Floats, b: Floats) -> float:
+    total = 0.0
+    for k in lanes(len(a)):
+        total += a[k] * b[k]
+    return summed(total)
 
 
 @kernel
 def forecast(learner: Learner, this: Round) -> float:
     features, mixed = learner.work[0], learner.work[1]
     base, trust = _features(learner, this, features)
-    for k in range(len(mixed)):
-        this.weights[k], mixed[k] = learner.prior[k] * this.confidence[k], 0.0
-    combined = mix(this)
+    for k in lanes(len(mixed)):
+        mixed[k] = 0.0
     for j in range(len(this.notes)):
-        coefficients, share = learner.experts[SOLUTIONS + 2 * j + 1], grid_share(learner.scalars[GRID:], j)
-        shift = 0.0
-        for k in range(len(mixed)):
-            shift += coefficients[k] * features[k]
+        coefficients, share = learner.experts[SOLUTIONS + 3 * j + THETA], grid_share(learner.scalars[GRID:], j)
+        this.notes[j] = base + _dot(coefficients, features)
+        for k in lanes(len(mixed)):
             mixed[k] += share * coefficients[k]
-        this.notes[j] = base + shift
-        combined += share * shift
-    on_mean = 0.0
-    for k in range(len(mixed)):
-        on_mean += mixed[k] * (learner.experts[FOUNDER, k] - this.confidence[k])
-    for k in range(len(mixed)):
-        this.weights[k] += this.confidence[k] * (mixed[k] + on_mean / trust)
-    return combined
+    on_mean = (_dot(mixed, learner.experts[FOUNDER]) - _dot(mixed, this.confidence)) / trust
+    mass = _dot(learner.prior, this.confidence)
+    for k in lanes(len(mixed)):
+        this.weights[k] = this.confidence[k] * (learner.prior[k] / mass + mixed[k] + on_mean)
+    return base + _dot(mixed, features)
 
 
 @kernel
-def _take_in(factors: Floats, solved: Floats, row: Floats, target: float, weight: float) -> None:
+def _take_in(upper: Floats, diagonal: Floats, solved: Floats, row: Floats, target: float, weight: float) -> None:
     """Add weight · (target − θ·row)² to the sum of squares. The row is used up."""
     for i in range(len(row)):
-        lead = row[i]
-        grown = factors[i, i] + weight * lead * lead
-        if lead != 0.0 and weight > 0.0 and grown > 0.0:
-            cosine, sine = factors[i, i] / grown, weight * lead / grown
-            factors[i, i], weight = grown, weight * cosine
-            # Slices let the loop count from 0, which it must to be vectorised.
-            upper, rest = factors[i, i + 1 :], row[i + 1 :]
-            for k in range(len(rest)):
-                upper[k], rest[k] = cosine * upper[k] + sine * rest[k], rest[k] - lead * upper[k]
+        lead, row[i] = row[i], 0.0
+        if weight * lead * lead > 0.0:
+            grown, line = diagonal[i] + weight * lead * lead, upper[i]
+            cosine, sine = diagonal[i] / grown, weight * lead / grown
+            diagonal[i], weight = grown, weight * cosine
+            for k in lanes(len(row)):
+                line[k], row[k] = cosine * line[k] + sine * row[k], row[k] - lead * line[k]
             solved[i], target = cosine * solved[i] + sine * target, target - lead * solved[i]
 
 
@@ -103,33 +106,34 @@ def _penalty_unit(learner: Learner, this: Round, y: float) -> float:
 def update(learner: Learner, this: Round, y: float, f: float) -> None:
     features, row, held, kept = learner.work[0], learner.work[1], learner.experts[HELD], learner.settings[FORGETTING]
     if learner.scalars[UNIT] == 0.0:
-        for k in range(len(row)):
-            learner.experts[FOUNDER, k] = exists(learner, this, k)
+        for i in range(len(row)):
+            learner.experts[FOUNDER, i] = exists(learner, this, i)
     if learner.settings[TUNED] == 0.0:
         learner.scalars[UNIT] = 1.0
     elif _penalty_unit(learner, this, y) == 0.0:
         return
     unit, (base, _) = learner.scalars[UNIT], _features(learner, this, features)
     for j in range(len(this.notes)):
-        factors, solved = learner.pairs[j], learner.experts[SOLUTIONS + 2 * j]
-        for k in range(len(row)):
-            factors[k, k] *= kept
+        upper, first = learner.pairs[j], SOLUTIONS + 3 * j
+        diagonal, solved = learner.experts[first + DIAGONAL], learner.experts[first + SOLVED]
+        for k in lanes(len(row)):
+            diagonal[k] *= kept
         # A penalty is a row that asks for one coefficient to be 0; the round's own row comes last.
-        for k in range(len(row) + 1):
-            actual = k == len(row)
-            if actual or (kept * held[k] < unit and exists(learner, this, k)):
-                for i in range(len(row)):
-                    row[i] = features[i] if actual else 1.0 * (i == k)
-                weight = 1.0 if actual else learner.settings[PENALTIES + j] * (unit - kept * held[k])
-                _take_in(factors, solved, row, y - base if actual else 0.0, weight)
-        coefficients = learner.experts[SOLUTIONS + 2 * j + 1]
+        for i in range(len(row) + 1):
+            actual = i == len(row)
+            if actual or (kept * held[i] < unit and exists(learner, this, i)):
+                for k in lanes(len(row)):
+                    row[k] = features[k] if actual else 0.0
+                weight = 1.0
+                if not actual:
+                    row[i], weight = 1.0, learner.settings[PENALTIES + j] * (unit - kept * held[i])
+                _take_in(upper, diagonal, solved, row, y - base if actual else 0.0, weight)
+        coefficients = learner.experts[first + THETA]
         for i in range(len(row) - 1, -1, -1):
-            upper, later, explained = factors[i, i + 1 :], coefficients[i + 1 :], 0.0
-            for k in range(len(later)):
-                explained += upper[k] * later[k]
-            coefficients[i] = solved[i] - explained
-    for k in range(len(row)):
-        held[k] = max(kept * held[k], unit) if exists(learner, this, k) else 0.0
+            if diagonal[i] > 0.0:
+                coefficients[i] = solved[i] - _dot(upper[i], coefficients)
+    for i in range(len(row)):
+        held[i] = max(kept * held[i], unit) if exists(learner, this, i) else 0.0
     grid_update(learner.scalars[GRID:], this.notes, learner.loss, y, kept)
 
 
@@ -163,7 +167,7 @@ class Ridge(ForgetfulRule):
 
     def layout(self) -> Layout:
         count = len(self._penalties)
-        return Layout(scalars=GRID + grid_room(count), experts=SOLUTIONS + 2 * count, pairs=count, work=2, notes=count)
+        return Layout(scalars=GRID + grid_room(count), experts=SOLUTIONS + 3 * count, pairs=count, work=2, notes=count)
 
     def settings(self, loss: Loss) -> Sequence[float | None]:
         return (self.forgetting, self.penalty is None, *self._penalties)

@@ -25,6 +25,17 @@ def prior_shares(learner: Learner, this: Round, out: Floats) -> None:
 
 
 @kernel
+def joining(learner: Learner, this: Round, started: bool, newcomers: Floats) -> float:
+    """Give each newcomer its prior share; until the rule has `started`, all are new. Returns what the others keep."""
+    prior_shares(learner, this, newcomers)
+    kept = 0.0
+    for k in range(len(newcomers)):
+        if started and learner.seen[k] > 0.0:
+            kept, newcomers[k] = kept + newcomers[k], 0.0
+    return kept
+
+
+@kernel
 def project(learner: Learner, this: Round, point: Floats) -> None:
     """Move a point to the nearest one of the simplex, by Michelot's method, which needs no sorting."""
     top = -math.inf
