@@ -1,18 +1,20 @@
 """What the three commands that write do with a table, inside their transaction."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from fcombine.core.tape import Ints
 from fcombine.data.table import ForecastTable
+from fcombine.engine.clock import ticks
 from fcombine.engine.plan import Plan
 from fcombine.errors import Message
 from fcombine.live import issuing
 from fcombine.live.alerts import Alert, Recent
 from fcombine.live.database import Database
-from fcombine.live.files import on_store_clock, table_on_store_clock
+from fcombine.live.files import on_store_clock
 from fcombine.live.learning import Stages
 from fcombine.live.ledger import Series
 from fcombine.live.observing import Observed, Readings, catch_up
@@ -27,7 +29,7 @@ def _warnings(alerts: Iterable[Alert]) -> list[Message]:
 
 
 def _placer(settings: Settings, table: ForecastTable, exclude: np.ndarray | None) -> Placer:
-    table = table_on_store_clock(settings, table)
+    table = replace(table, frame=on_store_clock(settings, table.frame, local=True))
     return Placer(Plan(table, settings.pipeline, settings.timing, settings.by, exclude))
 
 
@@ -46,6 +48,17 @@ def warm_up(database: Database, settings: Settings, table: ForecastTable, exclud
 
     said = panel.run(job, threads=True)
     panel.report(said.items(), achieved=bool(said))
+
+
+def enter_series(database: Database, settings: Settings, frame: pd.DataFrame) -> None:
+    """Enter the series that a study starts from."""
+    observe(database, settings, frame)
+    # The experts count their refits from a series' first row, even if that is empty.
+    panel, ds = Panel(database, settings, frame), ticks(frame["ds"])
+    for series in panel.series:
+        first = ds[panel.positions[series.name][:1]]
+        if np.isnan(value := series.values(first)).all():
+            series.write(first, value)
 
 
 def observe(database: Database, settings: Settings, frame: pd.DataFrame, withdraw: bool = False) -> dict[str, Observed]:

@@ -1,21 +1,29 @@
 """Reading a day's file as the store's first one was read, and on the store's clock."""
 
+import datetime as dt
+import json
 import os
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from fcombine.core.tape import DAY, SECOND, Ints
+from fcombine.core.tape import DAY, Ints
 from fcombine.data.durations import Duration
+from fcombine.data.names import lookup
+from fcombine.data.options import several
+from fcombine.data.read import read_table
 from fcombine.data.table import ForecastTable
+from fcombine.data.zones import offsets_in, zone_for
 from fcombine.engine.clock import Clock, ticks
-from fcombine.errors import InputError, note
+from fcombine.engine.combine import read_for
+from fcombine.errors import InputError, listing, note
 from fcombine.live.database import Database
 from fcombine.live.settings import NAIVE, STEPS, Settings
 
-FORECASTS_ONLY = ("cutoff", "model", "value", "experts", "ignore")
+_FORECASTS_ONLY = ("cutoff", "model", "value", "experts")
+_NOT_ENTERED = "the actuals in a table to forecast from are not entered; give them to 'observe'."
 
 
 def name_of(source: Any) -> str | None:
@@ -25,65 +33,89 @@ def name_of(source: Any) -> str | None:
     return os.fsencode(source).decode(errors="replace") if isinstance(source, str | os.PathLike) else None
 
 
-def usual_reading(database: Database, settings: Settings) -> dict[str, Any]:
-    """The options given to `init`, and the series' step, which a file of a row or two does not show."""
-    step = database.value("SELECT step FROM batches WHERE series = 1 ORDER BY number DESC LIMIT 1")
-    subdaily = settings.calendar.timed and step is not None and step < DAY / 2
-    return settings.reading | ({"freq": str(Duration(micros=step))} if subdaily else {})
+@dataclass(frozen=True)
+class Reader:
+    """What a store knows of its files. It outlives its transaction, so that a slow pipe holds no lock."""
+
+    settings: Settings
+    usual: dict[str, Any]
+    experts: list[str]
+
+    @classmethod
+    def of(cls, database: Database, settings: Settings) -> Self:
+        usual = {"y": "y"} | settings.reading
+        # A file of a row or two does not show the step, which stamps at the ends of intervals need.
+        step = database.value("SELECT step FROM batches WHERE series = 1 ORDER BY number DESC LIMIT 1")
+        if settings.calendar.timed and step is not None and step < DAY / 2:
+            usual["freq"] = Duration(micros=step)
+        pools = database.run("SELECT DISTINCT experts FROM series")
+        return cls(settings, usual, list({name for (pool,) in pools for name in json.loads(pool)}))
+
+    def _ignoring(self, reading: dict[str, Any], *names: str) -> dict[str, Any]:
+        ignored = [name for options in (self.usual, reading) for name in several(options.get("ignore") or ())]
+        return reading | {"ignore": [*ignored, *names]}
+
+    def forecasts(self, source: Any, reading: dict[str, Any]) -> ForecastTable:
+        options = self._ignoring(reading) | {"usual": self.usual}
+        table = read_for(source, [self.settings.pipeline.rule], self.settings.by, options)
+        if table.frame["y"].notna().any():
+            note(_NOT_ENTERED)
+        return table
+
+    def variables(self, source: Any, reading: dict[str, Any], actuals: bool) -> pd.DataFrame:
+        """A table of a study's covariates and, if wanted, of actuals."""
+        others = self.settings.variables[1:]
+        usual = {key: value for key, value in self.usual.items() if key not in _FORECASTS_ONLY}
+        # A table's only column of numbers is taken for the actual, which an expert or a covariate must never be.
+        frame = read_table(source, usual=usual, **self._ignoring(reading, *others, *self.experts))
+        frame = frame.rename(columns={found: name for name in others if (found := lookup(name, frame.columns))})
+        if actuals and not any(name in frame for name in ("y", *others)):
+            raise InputError(f"the table has no column y; name the actual with --y, among {listing(frame.columns)}.")
+        if not actuals and not any(name in frame for name in others):
+            raise InputError(
+                f"the table has none of the study's covariates and forecasts: {listing(others) or 'none'}."
+            )
+        if not actuals and "y" in frame and frame.pop("y").notna().any():
+            note(_NOT_ENTERED)
+        return frame
 
 
 def on_store_clock(settings: Settings, frame: pd.DataFrame, local: bool) -> pd.DataFrame:
     """The frame with its times in the store's zone. If its stamps are `local`, their offsets may correct that zone."""
     if "ds" not in frame:
         raise InputError("a store matches actuals to forecasts by time, so it needs a column ds; name it with --time.")
-    if not len(frame):
-        raise InputError("the table has no rows.")
     theirs = Clock.of(frame["ds"])
-    kind = STEPS if not theirs.timed else NAIVE if theirs.tz is None else _zone_name(frame["ds"])
-    settings.clock = settings.clock or (theirs.tz and settings.reading.get("tz")) or kind
+    kind = STEPS if not theirs.timed else NAIVE if theirs.tz is None else _zone_name(theirs.tz)
+    settings.clock = settings.clock or kind
     ours = settings.calendar
     if (ours.timed, ours.tz is None) != (theirs.timed, theirs.tz is None):
         said = {STEPS: "are step numbers", NAIVE: "have no zone"}
-        raise InputError(
-            f"the store's times {said.get(settings.clock, 'have a zone')}, but this table's {said.get(kind, 'have one')}; "
-            + ("say which zone with --tz." if kind == NAIVE and ours.tz else "write them as in the earlier files.")
-        )
+        held, given = (said.get(clock, "have a zone") for clock in (settings.clock, kind))
+        advice = "say which with --tz" if kind == NAIVE and ours.tz else "write them as in the earlier files"
+        raise InputError(f"the store's times {held}, but this table's {given}; {advice}.")
     if theirs.tz is None:
         return frame
     if local and "tz" not in settings.reading:
-        _fit_zone(settings, theirs, np.unique(ticks(frame["ds"])))
+        _fit_zone(settings, theirs.tz, np.unique(ticks(frame["ds"])))
     zone = settings.calendar.tz
     return frame.assign(**{name: frame[name].dt.tz_convert(zone) for name in ("ds", "cutoff") if name in frame})
 
 
-def table_on_store_clock(settings: Settings, table: ForecastTable) -> ForecastTable:
-    return replace(table, frame=on_store_clock(settings, table.frame, local=True))
+def _zone_name(zone: dt.tzinfo) -> str:
+    """A zone's name in the tz database, or else its offset, which later files correct if it changes."""
+    offset = dt.datetime.now(dt.UTC).astimezone(zone).isoformat()[-6:]
+    return getattr(zone, "key", None) or getattr(zone, "zone", None) or f"UTC{offset}".removesuffix("+00:00")
 
 
-def _zone_name(times: pd.Series) -> str:
-    """The name of a zone from the tz database, or else the first time's offset."""
-    first = times.iloc[0]
-    return getattr(first.tz, "key", None) or getattr(first.tz, "zone", None) or f"UTC{first.isoformat()[-6:]}"
-
-
-def _offsets(clock: Clock, instants: Ints) -> Ints:
-    return (clock.wall(instants) - instants) // SECOND
-
-
-def _fit_zone(settings: Settings, theirs: Clock, instants: Ints) -> None:
-    """With no zone named, the store's is one that fits every offset so far. A winter's files leave many to choose from."""
-    seen = np.vstack(
-        [np.array(settings.offsets, np.int64).reshape(-1, 2), np.column_stack([instants, _offsets(theirs, instants)])]
-    )
-    instants, offsets = np.unique(seen, axis=0).T.copy()
-    if (_offsets(settings.calendar, instants) != offsets).any():
-        zone = zone_fitting(instants, offsets)
-        if zone is None:
-            note(
-                f"this table's UTC offsets are not those of the earlier ones; local hours are those of {settings.clock}."
-            )
+def _fit_zone(settings: Settings, theirs: dt.tzinfo, instants: Ints) -> None:
+    """With no zone named, the store's is one that fits every offset so far; a winter's files leave many to pick from."""
+    earlier = np.array(settings.offsets, np.int64).reshape(-1, 2)
+    seen = np.unique(np.vstack([earlier, np.column_stack([instants, offsets_in(theirs, instants)])]), axis=0)
+    instants, offsets = seen.T.copy()
+    if (settings.calendar.wall(instants) - instants != offsets).any():
+        if (zone := zone_for(instants, offsets)) is None:
+            note(f"this table's UTC offsets do not fit the earlier ones, so local hours are those of {settings.clock}.")
             return
-        settings.clock = zone
+        settings.clock = _zone_name(zone)
     changes = np.diff(offsets) != 0
-    ends = np.append(True, changes) | np.append(changes, True)
-    settings.offsets = np.column_stack([instants, offsets])[ends].tolist()
+    settings.offsets = seen[np.append(True, changes) | np.append(changes, True)].tolist()

@@ -8,9 +8,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from fcombine.data.options import Reading
 from fcombine.engine.clock import Clock
-from fcombine.engine.pipeline import Pipeline
+from fcombine.engine.pipeline import Levels, Pipeline
 from fcombine.engine.timing import Timing
+from fcombine.errors import InputError
 from fcombine.live.database import DamageError, Database
 
 STEPS, NAIVE = "steps", "naive"
@@ -35,6 +37,38 @@ class Settings:
     variables: list[str] = field(default_factory=lambda: ["y"])  # of the `readings` table, by number
     clock: str | None = None  # STEPS, NAIVE or a zone; None until the first file
     offsets: list[list[int]] = field(default_factory=list)  # (instant, UTC offset) pairs that the zone must fit
+
+    @classmethod
+    def checked(
+        cls,
+        rule: Any,
+        loss: Any,
+        level: Levels,
+        reading: dict[str, Any],
+        horizon: object = None,
+        origin: object = None,
+        delay: object = None,
+        **plain: Any,
+    ) -> Self:
+        """A user's options as text, checked now so that no later command fails on them."""
+        pipeline, timing = Pipeline.parse(rule or "auto", loss, level), Timing.parse(horizon, origin, delay)
+        pipeline.rule.among([], complete=False)
+        Reading.of(**reading)
+        given = {key: value for key, value in reading.items() if value not in (None, (), [])}
+        settings = cls(
+            rule=str(pipeline.rule),
+            loss=str(pipeline.loss),
+            levels=list(pipeline.levels),
+            horizon=str(timing.horizon) if timing.horizon else None,
+            origin=None if origin is None else str(origin),
+            delay=str(timing.delay) if timing.delay else None,
+            columns=list(pipeline.rule.columns),
+            reading=json.loads(json.dumps(given, default=str)),
+            **plain,
+        )
+        if settings.pipeline.rule != pipeline.rule:
+            raise InputError(f"a store keeps its rule as text, and {settings.rule!r} does not give this one back.")
+        return settings
 
     @classmethod
     def load(cls, database: Database) -> Self:

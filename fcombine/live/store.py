@@ -1,29 +1,24 @@
 """The store, as Python sees it."""
 
-import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
-from fcombine.data.durations import Duration, time_of_day
-from fcombine.data.read import read_table
+from fcombine.data.durations import Duration
 from fcombine.data.write import atomic
-from fcombine.engine.clock import ticks
 from fcombine.engine.combine import read_for
-from fcombine.engine.pipeline import Levels, Pipeline
-from fcombine.errors import InputError, collect, listing, note, unknown
+from fcombine.engine.pipeline import Levels
+from fcombine.errors import InputError, collect, unknown
 from fcombine.live import commands
 from fcombine.live.database import Database, taken, transaction
-from fcombine.live.files import FORECASTS_ONLY, name_of, on_store_clock, usual_reading
+from fcombine.live.files import Reader, name_of, on_store_clock
 from fcombine.live.learning import Learning, Stages
 from fcombine.live.ledger import Series
 from fcombine.live.observing import Observed
-from fcombine.live.panel import Panel
 from fcombine.live.record import Record, revisions
 from fcombine.live.settings import Settings
 from fcombine.live.status import Status
@@ -91,7 +86,9 @@ class Store:
         series = table = exclude = None
         with collect():
             if study is None:
-                settings = _settings(rule, loss, level, by=by or "lead", reading=options, title=path.stem, **timing)
+                settings = Settings.checked(
+                    rule, loss, level, by=by or "lead", reading=options, title=path.stem, **timing
+                )
                 if history is not None:
                     table = read_for(history, [settings.pipeline.rule], settings.by, options)
             else:
@@ -100,13 +97,13 @@ class Store:
                 stated, series, pool = studies.begin(
                     study, progress, rule=rule, loss=loss, by=by, level=level, **timing, **options
                 )
-                settings, table, exclude = _settings(**stated), pool.table, pool.exclude
+                settings, table, exclude = Settings.checked(**stated), pool.table, pool.exclude
             with (
                 _new_file(path),
                 transaction(path, WAIT, "init", name_of(history if study is None else study)) as database,
             ):
                 if series is not None:
-                    _enter_series(database, settings, series)
+                    commands.enter_series(database, settings, series)
                 if table is not None:
                     commands.warm_up(database, settings, table, exclude)
                 settings.save(database)
@@ -117,8 +114,7 @@ class Store:
 
         An empty cell changes nothing, unless `withdraw` is set: then it takes back the actual at its time.
         """
-        with self._open() as (database, settings):
-            frame = _read_variables(database, settings, actuals, reading)
+        frame = self._reader().variables(actuals, reading, actuals=True)
         with self._open("observe", actuals) as (database, settings):
             return Observed.total(list(commands.observe(database, settings, frame, withdraw).values()))
 
@@ -129,28 +125,19 @@ class Store:
         issued again. For a store made from a study, `table` holds the covariates of the times to come, if there are
         any, and `at` is the origin; by default the one that follows the last actual.
         """
-        with self._open() as (database, settings):
-            usual = usual_reading(database, settings)
-            if settings.study is not None and table is not None:
-                frame = _read_variables(database, settings, table, reading)
-        if settings.study is not None:
-            return self._run_experts(None if table is None else frame, table, reissue, at)
+        reader = self._reader()
+        if reader.settings.study is not None:
+            frame = None if table is None else reader.variables(table, reading, actuals=False)
+            return self._run_experts(frame, table, reissue, at)
         if table is None or at is not None:
             raise InputError("this store has no built-in experts, so give a table of forecasts, and no origin.")
-        with collect():
-            ignored = [*usual.get("ignore", ()), *reading.get("ignore", ())]
-            given = read_for(
-                table,
-                [settings.pipeline.rule],
-                settings.by,
-                reading
-                | {"usual": usual, "actuals": "optional"}
-                | ({"tz": usual["tz"]} if "tz" in usual and "tz" not in reading else {}),
-            )
-            if given.frame["y"].notna().any():
-                note("the actuals in a table of forecasts are not entered; give them to 'observe'.")
-            with self._open("forecast", table) as (database, settings):
-                return commands.forecast(database, settings, given, reissue)
+        given = reader.forecasts(table, reading)
+        with self._open("forecast", table) as (database, settings):
+            return commands.forecast(database, settings, given, reissue)
+
+    def _reader(self) -> Reader:
+        with self._open() as (database, settings):
+            return Reader.of(database, settings)
 
     def _run_experts(self, frame: pd.DataFrame | None, source: Any, reissue: bool, at: Any) -> pd.DataFrame:
         from fcombine.live import studies
@@ -224,33 +211,6 @@ def is_store(source: Any) -> bool:
         return file.read(len(_SQLITE)) == _SQLITE
 
 
-def _settings(
-    rule: Rule | str | None, loss: Loss | str | None, level: Levels, horizon: object = None, origin: object = None,
-    delay: object = None, **plain: Any,
-) -> Settings:  # fmt: skip
-    """The settings as text, checked now so that no later command fails on them."""
-    pipeline = Pipeline.parse(rule or "auto", loss, level)
-    pipeline.rule.among([], complete=False)
-    if origin is not None:
-        time_of_day(origin)
-    spelled = [
-        None if value is None else str(Duration.parse(value, what))
-        for what, value in (("horizon", horizon), ("delay", delay))
-    ]
-    reading = {
-        key: [value] if key == "ignore" and isinstance(value, str) else value
-        for key, value in plain.pop("reading").items()
-        if value is not None
-    }
-    settings = Settings(
-        str(pipeline.rule), str(pipeline.loss), list(pipeline.levels), horizon=spelled[0], delay=spelled[1],
-        origin=None if origin is None else str(origin), columns=list(pipeline.rule.columns),
-        reading=json.loads(json.dumps(reading, default=str)), **plain,
-    )  # fmt: skip
-    settings.timing, settings.pipeline  # noqa: B018
-    return settings
-
-
 @contextmanager
 def _new_file(path: Path) -> Iterator[None]:
     """An init that fails leaves nothing behind."""
@@ -261,27 +221,6 @@ def _new_file(path: Path) -> Iterator[None]:
             if not path.stat().st_size:
                 path.unlink()
         raise
-
-
-def _enter_series(database: Database, settings: Settings, frame: pd.DataFrame) -> None:
-    frame = on_store_clock(settings, frame, local=True)
-    commands.observe(database, settings, frame)
-    # The experts count their refits from a series' first row, even if that is empty.
-    panel, ds = Panel(database, settings, frame), ticks(frame["ds"])
-    for series in panel.series:
-        first = ds[panel.positions[series.name][:1]]
-        if np.isnan(value := series.values(first)).all():
-            series.write(first, value)
-
-
-def _read_variables(database: Database, settings: Settings, source: Any, reading: dict[str, Any]) -> pd.DataFrame:
-    usual = {key: value for key, value in usual_reading(database, settings).items() if key not in FORECASTS_ONLY}
-    frame = read_table(source, usual=usual, **({"tz": usual["tz"]} if "tz" in usual else {}) | reading)
-    if not any(name in frame for name in settings.variables):
-        raise InputError(
-            f"the table has {listing(frame.columns)}, and no column {listing(settings.variables)}; name the actual's with --y."
-        )
-    return frame
 
 
 def _chosen(database: Database, settings: Settings, name: str | None) -> list[Series]:

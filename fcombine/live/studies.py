@@ -46,13 +46,11 @@ def next_pool(settings: Settings, every: Sequence[Series], at: Any, given: pd.Da
     history = pd.concat([_history(settings, series) for series in every], ignore_index=True)
     pool = forecast_next(study, history, _origin(settings, study, at))
     times = pool.table.frame["ds"]
-    if at is None and given is not None:
-        ahead = given["ds"][given["y"].isna()] if "y" in given else given["ds"]
-        if len(ahead) and ahead.min() > times.max():
-            raise InputError(
-                f"the actuals reach only far enough to forecast up to {times.max()}, and the table begins at "
-                f"{ahead.min()}; observe the rest first, or forecast without them by naming the origin with --at."
-            )
+    if at is None and given is not None and given["ds"].min() > times.max():
+        raise InputError(
+            f"the actuals reach only far enough to forecast up to {times.max()}, and the table begins at "
+            f"{given['ds'].min()}; observe the rest first, or do without them by naming the origin with --at."
+        )
     return pool
 
 
