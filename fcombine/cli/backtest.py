@@ -6,6 +6,7 @@ import click
 
 from fcombine.cli import options
 from fcombine.cli.reading import series_reading
+from fcombine.cli.report import deliver, output
 
 _COLUMNS: dict[str, Any] = {"multiple": True, "metavar": "COLUMN"}
 _DURATION: dict[str, Any] = {"metavar": "DURATION"}
@@ -13,7 +14,7 @@ _DURATION: dict[str, Any] = {"metavar": "DURATION"}
 
 @click.command("backtest", short_help="Forecast a series with a pool of experts, combine them, and report.")
 @click.argument("source")
-@click.option("--out", default="fcombine-report", metavar="DIR", show_default=True, help="The report's folder.")
+@output
 @series_reading
 @click.option("--freq", **_DURATION, help="The series' step.  [default: from its first rows]")
 @click.option("--holidays", metavar="COUNTRY", help="Whose public holidays apply: US, FR, or with a region DE-BY.")
@@ -33,11 +34,12 @@ _DURATION: dict[str, Any] = {"metavar": "DURATION"}
 @click.option("--expert", "experts", multiple=True, metavar="NAME", help="Use only these; see 'fcombine list experts'.")
 @options.rules
 @options.learning
+@options.interleave
 @click.option("--title", metavar="TEXT", help="The report's title.")
 @click.option("--unit", metavar="TEXT", help="The series' unit, such as MW.")
 @click.option("--jobs", type=click.IntRange(1), metavar="N", help="How many cores to use.  [default: all]")
 @click.option("--cache/--no-cache", default=None, help="Whether experts' forecasts are kept for the next run.")
-def command(source: str, out: str, reading: dict[str, Any], **settings: Any) -> None:
+def command(source: str, out: str, formats: tuple[str, ...], reading: dict[str, Any], **settings: Any) -> None:
     """Forecast a series from rolling origins with a pool of experts, combine them, and write a report.
 
     SOURCE is a data set's name (see 'fcombine list datasets'), a series file, or a study in TOML, whose settings the
@@ -49,9 +51,5 @@ def command(source: str, out: str, reading: dict[str, Any], **settings: Any) -> 
       fcombine backtest load.csv --horizon 48h --stride 1h
     """
     from fcombine.report import backtest
-    from fcombine.report.terminal import show
 
-    report = backtest(source, progress=True, **reading, **settings)
-    show(report)
-    report.write(out)
-    click.echo(f"The report is in {click.format_filename(out)}; open its report.html.", err=True)
+    deliver(lambda: backtest(source, progress=True, **reading, **settings), out, formats)

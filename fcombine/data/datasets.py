@@ -3,6 +3,7 @@
 import os
 import tomllib
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -52,15 +53,16 @@ class Dataset:
 
     def _statsmodels(self) -> pd.DataFrame:
         data = import_module(self.source).load_pandas().data
-        times = pd.to_datetime(data["YEAR"].astype(int), format="%Y") if "YEAR" in data else data.index
+        times = pd.to_datetime(data["YEAR"].astype(int).astype(str), format="%Y") if "YEAR" in data else data.index
         return pd.DataFrame({"ds": times.to_numpy(), "y": data.iloc[:, -1].to_numpy()})
 
     def _eia(self) -> pd.DataFrame:
+        read = partial(pd.read_csv, na_values=["MISSING"])
         try:
-            raw = pd.read_csv(self._download(cache_folder() / "datasets"))
+            raw = read(self._download(cache_folder() / "datasets"))
         except OSError:
             with TemporaryDirectory() as spare:  # the cache cannot be written
-                raw = pd.read_csv(self._download(Path(spare)))
+                raw = read(self._download(Path(spare)))
         operator = raw["forecast demand (MW)"]
         return pd.DataFrame(
             {

@@ -41,7 +41,7 @@ class Analog(Regression):
     leads_at_once = 1440
 
     def baseline(self, design: Design) -> Floats:
-        return design.level[None]
+        return design.usual(design.day)
 
     def terms(self, design: Design) -> Terms:
         terms = [design.level, *scaled(0.4, design.levels()), *design.holidays()]

@@ -37,7 +37,7 @@ class Autoreg(Expert):
             lags += [k * cycle + extra for k in (2, 3) for extra in (0, 1) if length >= 3 * k * cycle]
         elif cycle > 1:
             lags = [1, cycle, cycle + 1]
-            lags += [2, 3, cycle + 2, cycle + 3, 2 * cycle, 2 * cycle + 1] if length >= 2 * cycle + 50 else []
+            lags += [2, 3, cycle + 2, cycle + 3, 2 * cycle, 2 * cycle + 1] if length >= 4 * cycle + 26 else []
         else:
             lags = list(range(1, min(max(length // 8, 1), 9) + 1))
         return np.unique(lags)

@@ -120,7 +120,8 @@ class Sarimax(PerSlot):
         if history.season == 1 or history.season > 13:
             options |= {"order": (2, 1, 1) if history.season == 1 else (1, 1, 1)}
         else:
-            order = (2, 0, 1) if history.daily else (1, 1, 1)
+            # A few months cannot tell apart the nearly cancelling roots of the larger model.
+            order = (1, 1, 1) if not history.daily else (2, 0, 1) if len(rows) > 150 else (1, 0, 0)
             options |= {"order": order, "seasonal_order": (0, 1, 1, history.season)}
         return library("statsmodels.tsa.statespace.sarimax").SARIMAX(
             series, exog if exog.size else None, concentrate_scale=True, **options

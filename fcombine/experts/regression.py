@@ -134,11 +134,16 @@ class CalendarModel(Regression):
     def lacks(self, history: History) -> str | None:
         return None if history.season > 1 else "a season"
 
+    def span(self, design: Design) -> int:
+        """The cells that make the level."""
+        return (4 if design.history.daily else 1) * design.cycle
+
     def baseline(self, design: Design) -> Floats:
-        return design.mean(design.known, (4 if design.history.daily else 1) * design.cycle)
+        return design.usual(self.span(design))
 
     def terms(self, design: Design) -> Terms:
-        terms = [2 * np.ones(1), 0.2 * self.baseline(design), *design.weekdays(), *scaled(0.2, design.annual(6))]
+        level = design.mean(design.known, self.span(design))
+        terms = [2 * np.ones(1), 0.2 * level, *design.weekdays(), *scaled(0.2, design.annual(6))]
         terms += scaled(0.5, design.holidays()) + scaled(0.2, design.named_holidays())
         terms += scaled(0.05, crossed(design.annual(1), design.weekdays()[5:]))
         return terms + scaled(2, weather_terms(design, lagged=False))

@@ -20,18 +20,12 @@ def _gram(x: Floats, weights: Floats) -> Floats:
 
 
 def _solve(gram: Floats, noise: Floats, moments: Floats) -> Floats:
-    return np.linalg.solve(gram + noise[:, :, None] ** 2 * np.eye(gram.shape[1]), moments)
+    return np.asarray(np.linalg.solve(gram + noise[:, :, None] ** 2 * np.eye(gram.shape[1]), moments), dtype=float)
 
 
-def online_ridge(x: Floats, y: Floats, weights: Floats, fitted: int, lag: int) -> Floats:
-    """Forecast the rows after the first `fitted`, each from the rows at least `lag` before it, for H leads at once.
-
-    `x` is (H, F, N) and scaled so that every coefficient has the prior N(0, 1); `y` and `weights` are (H, N) and
-    finite. The fit's residuals set each lead's penalty and Huber weights. Returns (H, N - fitted).
-    """
-    from scipy.linalg import solve_triangular
-
-    old, new = x[..., :fitted], x[..., fitted:]
+def robust_fit(x: Floats, y: Floats, weights: Floats, fitted: int) -> tuple[Floats, Floats, Floats]:
+    """From a first fit's residuals: the Gram matrix (H, F, F), the noise (H, 1) and every row's Huber weight (H, N)."""
+    old = x[..., :fitted]
     weight = weights[:, :fitted]
     gram = _gram(old, weight)
     noise = np.full((len(x), 1), _FIRST_NOISE)
@@ -47,7 +41,19 @@ def online_ridge(x: Floats, y: Floats, weights: Floats, fitted: int, lag: int) -
     for lead, lost in enumerate(weight - weights[:, :fitted]):
         outliers = np.flatnonzero(lost)
         gram[lead] -= _gram(old[lead][None, :, outliers], lost[None, outliers])[0]
+    return gram, noise, weights
 
+
+def online_ridge(x: Floats, y: Floats, weights: Floats, fitted: int, lag: int) -> Floats:
+    """Forecast the rows after the first `fitted`, each from the rows at least `lag` before it, for H leads at once.
+
+    `x` is (H, F, N) and scaled so that every coefficient has the prior N(0, 1); `y` and `weights` are (H, N) and
+    finite. The fit's residuals set each lead's penalty and Huber weights. Returns (H, N - fitted).
+    """
+    from scipy.linalg import solve_triangular
+
+    old, new = x[..., :fitted], x[..., fitted:]
+    gram, noise, weights = robust_fit(x, y, weights, fitted)
     moments = old @ (weights * y)[:, :fitted, None]
     solved = _solve(gram, noise, np.concatenate([moments, new], axis=2))
     products = new.transpose(0, 2, 1) @ solved

@@ -12,7 +12,7 @@ from fcombine.experts.terms import Design, Terms, scaled
 
 
 class Specialist(Regression):
-    """A past row counts by the confidence that the expert had in it. Its own days are few, so the rest count a little."""
+    """A past row counts by the expert's confidence in it. Its own days are few, so the others count a little."""
 
     specialist = True
     refit = 364

@@ -82,9 +82,26 @@ class Design:
 
     @cached_property
     def baseline(self) -> Floats:
-        """What is forecast before anything is learnt: the last season, moved most of the way to today's level."""
-        change = self.level - self.mean(self.known - self.cycle, self.day)
-        return self.at(self.last_season) + 0.7 * change if self.cycle > 1 else self.level[None]
+        """What is forecast before anything is learnt: the last season, moved most of the way to today's level.
+
+        Over the next hours it also moves by what that would have missed at the origin.
+        """
+        if self.cycle == 1:
+            return self.level[None]
+        change = 0.7 * (self.level - self.mean(self.known - self.cycle, self.day))
+        missed = self.at(self.known) - self.at(self.known - self.cycle) - change
+        return self.at(self.last_season) + change + missed * 0.5 ** (4 * (self.target - self.known) / self.day)
+
+    def usual(self, length: int) -> Floats:
+        """The mean of the last `length` cells, moved by how far the target usually lies above them in the fit."""
+        start, stop = self.fit.start + self._shift, self.fit.stop + self._shift
+        seasons = self._series[start : stop - (stop - start) % self.cycle].reshape(-1, self.cycle)
+        trend = (seasons[-1] - seasons[0]).mean() / max(len(seasons) - 1, 1)
+        profile = seasons.mean(axis=0) - trend * np.arange(self.cycle) / self.cycle
+        # The origins are a row apart, so their places in the season repeat.
+        places = self.known[: self.history.season, None] - np.arange(length) - self.fit.start
+        before = np.resize(profile[places % self.cycle].mean(axis=1), len(self.known))
+        return self.mean(self.known, length) + profile[(self.target - self.fit.start) % self.cycle] - before
 
     def latest(self) -> Terms:
         """The last few values and, for sub-daily data, the shape of the last day."""
@@ -102,7 +119,7 @@ class Design:
         known, day, cycle = self.known, self.day, self.cycle
         terms = [self.mean(known - day, day), self.mean(known - 2 * day, day), self.mean(known - cycle, day)]
         terms += [self.mean(known, cycle), self.mean(known, 4 * cycle)]
-        terms += [sum(self.mean(known - k * cycle, day) for k in (2, 3, 4)) / 3]
+        terms += [np.mean([self.mean(known - k * cycle, day) for k in (2, 3, 4)], axis=0)]
         return [term - self.level for term in terms]
 
     def weekdays(self) -> Terms:

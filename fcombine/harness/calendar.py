@@ -45,7 +45,7 @@ def period(text: str) -> tuple[pd.Timestamp, pd.Timestamp]:
 
 def calendar_of(dates: pd.DatetimeIndex, tz: dt.tzinfo | None, code: str | None) -> Calendar:
     """The calendar of a grid's rows. With a country's `code` the rows must be consecutive days."""
-    weekday = dates.dayofweek.to_numpy(np.int64)
+    weekday = dates.day_of_week.to_numpy(np.int64)
     holiday = np.zeros(len(dates) + 2, dtype=np.int64)  # with the day before the first and the day after the last
     if code:
         first, numbers = dates[0].date(), dict[str, int]()
@@ -59,7 +59,7 @@ def calendar_of(dates: pd.DatetimeIndex, tz: dt.tzinfo | None, code: str | None)
     noons = (dates.normalize() + pd.Timedelta(hours=12)).tz_localize(tz, ambiguous="NaT", nonexistent="NaT")
     return Calendar(
         weekday=weekday,
-        year=(dates.dayofyear.to_numpy() - 0.5) / (365 + dates.is_leap_year),
+        year=(dates.day_of_year.to_numpy() - 0.5) / (365 + dates.is_leap_year),
         date=(100 * dates.month + dates.day).to_numpy(np.int64),
         holiday=today,
         eve=working & after,

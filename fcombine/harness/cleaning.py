@@ -23,7 +23,7 @@ class Band(NamedTuple):
         return (values > self.high + self.margin) | (values < self.low - self.margin) | dropout
 
 
-def usual_band(values: Floats, window: int) -> Band:
+def usual_band(values: Floats, window: int, day: int) -> Band:
     """The band of the last `window` actuals before each place, and of one place more.
 
     Its ends are deciles of all actuals, wild ones too, so a new level is accepted after a tenth of the window.
@@ -36,6 +36,8 @@ def usual_band(values: Floats, window: int) -> Band:
         for level, inwards in ((0.1, "higher"), (0.9, "lower"))
     )
     margin = np.maximum(6 * (high - low), 2 * np.maximum(np.abs(low), np.abs(high)))
+    # Part of a day says little about the rest of it.
+    margin[last < day] *= 20
     return Band(low, high, np.where(margin > 0, margin, np.inf))
 
 
@@ -46,7 +48,7 @@ def fill_gaps(values: Floats, periods: tuple[int, ...], half_life: float) -> Flo
     """
     filled, real = values.copy(), ~np.isnan(values)
     first = int(real.argmax())
-    gaps = np.flatnonzero(~real[first:]) + first if real.any() else ()
+    gaps = (np.flatnonzero(~real[first:]) + first).tolist() if real.any() else []
     began = previous = -2
     for cell in gaps:
         began, previous = began if cell == previous + 1 else cell, cell

@@ -39,7 +39,7 @@ class Inputs:
         present = np.flatnonzero(~np.isnan(y))
         if len(present) < OPENING:
             raise InputError(f"the series has {len(present)} actuals, which is too few to forecast from.")
-        band = usual_band(y, max(28 * line.slots, 2 * line.season))
+        band = usual_band(y, max(28 * line.slots, 2 * line.season), line.slots - 1)
         wild = Band(*(side[:-1] for side in band)).wild(y)
         sound = np.where(wild, np.nan, y)
         messages = []

@@ -22,7 +22,7 @@ from fcombine.harness.calendar import holiday_calendar, period
 from fcombine.losses import get_loss
 from fcombine.rules import get_rule
 
-READING = ("time", "y", "tz", "id", "series", "stamps", "dates", "decimal", "duplicates", "sheet", "encoding")
+READING = ("time", "y", "tz", "clock", "id", "series", "stamps", "dates", "decimal", "duplicates", "sheet", "encoding")
 _SINGULARS = {key: f"{key}s" for key in ("covariate", "past_covariate", "forecast", "expert", "rule")}
 _RESERVED = ("unique_id", "ds", "cutoff", "y", "combined")
 
@@ -86,6 +86,7 @@ class Study(BaseModel):
     time: str | None = None
     y: str | None = None
     tz: Text = None
+    clock: Text = None
     id: str | None = None
     series: Names = ()
     stamps: str | None = None
@@ -214,9 +215,9 @@ class Study(BaseModel):
 
     def read(self) -> pd.DataFrame:
         """The series: `ds`, `y`, maybe `unique_id`, and its other columns."""
-        if self.source in DATASETS:
-            return as_series(DATASETS[self.source].load(), **self.reading)
-        return as_series(self.data if self.source is None else self.source, **self.reading)
+        source = DATASETS[self.source].load() if self.source in DATASETS else self.source or self.data
+        needs = [*self.covariates, *self.past_covariates, *self.forecasts]
+        return as_series(source, needs=needs, freq=self.freq, **self.reading)
 
 
 def _defaults(source: Any, title: bool = True) -> dict[str, Any]:

@@ -65,7 +65,7 @@ class Timeline:
             step = Duration(days=step.steps or step.micros // DAY)
         if DAY % (step.micros or DAY):
             raise InputError(f"the series' step, {step}, does not divide a day; resample it, or set --freq.")
-        rows = check_grid(times[0], times[-1], step) if timed else check_grid(*stamps.iloc[[0, -1]], step.days)
+        rows = check_grid(stamps.iloc[0], stamps.iloc[-1], step if timed else step.days)
         counts = np.arange(rows + 3 + beyond // step.nominal)
         if step.months:
             edges, place = _monthly(times, step.months, counts)
