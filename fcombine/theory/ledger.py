@@ -54,6 +54,8 @@ def audit(
 ) -> tuple[Ledger, tuple[Floats, Floats]]:
     """The ledger, and how much each round, (L, T), added to the greatest regret and to the bound on it."""
     r, bound = rounds.confidence * claim.excess, np.broadcast_to(claim.bound, claim.excess.shape)
+    count = rounds.real.sum(axis=(1, 2))
+    bound = np.where(rounds.real, bound, bound[np.arange(len(r)), count - 1][:, None])
     regret, size = np.cumsum(r, axis=1), np.abs(r)
     # Rounding grows with what was summed. Asked this way round, a NaN counts as a breach.
     within = regret <= bound + 1e-6 * np.abs(bound) + 1e-9 * np.cumsum(size, axis=1)
@@ -69,7 +71,7 @@ def audit(
     a, b, as_published = claim.second_order or (unknown, unknown, np.zeros(len(r), dtype=bool))
     ledger = Ledger(
         row=places[rounds.rows[:, 0]],
-        rounds=rounds.real.sum(axis=(1, 2)),
+        rounds=count,
         rival=rival[:, -1, 0].copy(),
         reason=reason,
         broken=(rounds.met & ~within).any(axis=(1, 2)),

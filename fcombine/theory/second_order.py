@@ -54,7 +54,7 @@ class _Scaled:
         entering = self.entered & ~before(self.entered, False)
         first_weights = self.rounds.prior / pool
         start = np.cumsum(np.where(entering, ratio(-np.log(first_weights), rates), 0.0), axis=1)
-        falls = np.maximum(ratio(before(rates), rates) - 1, 0.0)
+        falls = self.rounds.real * np.maximum(ratio(before(rates), rates) - 1, 0.0)
         mass = np.cumsum(np.where(entering, first_weights, falls / np.e).sum(axis=2, keepdims=True), axis=1)
         return start + (self.peak if self.rule.scale is None else 0.0), np.log(np.where(mass > 0, mass, 1.0))
 
