@@ -131,7 +131,8 @@ def _step_fits(series: Floats, shortest: int = 3) -> list[Floats]:
     sums = np.concatenate([[0.0], np.cumsum(series)])
     lengths = np.arange(n + 1) - np.arange(n + 1)[:, None]
     explained = np.where(lengths >= shortest, (sums - sums[:, None]) ** 2 / np.maximum(lengths, 1), -np.inf)
-    best, previous, fits = explained[0], [], []
+    best, fits = explained[0], []
+    previous: list[Ints] = []
     for _ in range(min(40, max(1, n // 5))):
         edges = [n]
         for starts in reversed(previous):

@@ -8,7 +8,7 @@ from fcombine.core.tape import Floats, Ints
 def leading(rng: np.random.Generator, leaders: Ints, experts: int, gap: float) -> Floats:
     """Independent coins. Each round's leader loses with chance (1 − gap)/2, and every other expert with (1 + gap)/2."""
     chance = np.where(np.arange(experts) == leaders[:, None], 1 - gap, 1 + gap) / 2
-    return 1.0 * (rng.random(chance.shape) < chance)
+    return (rng.random(chance.shape) < chance).astype(float)
 
 
 def iid(rng: np.random.Generator, rounds: int, experts: int, gap: float) -> Floats:
@@ -24,4 +24,4 @@ def switching(rng: np.random.Generator, rounds: int, experts: int, gap: float, s
 def adversarial(rng: np.random.Generator, rounds: int, experts: int) -> Floats:
     """Coins choose who loses a round, and the others lose the next, so whoever is ahead is about to lose."""
     losers = rng.random(((rounds + 1) // 2, experts)) < 0.5
-    return 1.0 * np.stack([losers, ~losers], axis=1).reshape(-1, experts)[:rounds]
+    return np.stack([losers, ~losers], axis=1, dtype=float).reshape(-1, experts)[:rounds]

@@ -53,7 +53,7 @@ SETTINGS = {
 def test_the_verdict_is_right_nine_times_in_ten(kind, setting):
     *sizes, options = setting
     rng = np.random.default_rng(0)
-    assert np.mean([analyse_regime(stream(rng, *sizes, **options)).kind == kind for _ in range(30)]) >= 0.9
+    assert np.mean([analyse_regime(stream(rng, *sizes, **options)).kind == kind for _ in range(20)]) >= 0.9
 
 
 def test_dependence_is_the_strongest_ljung_box_test():

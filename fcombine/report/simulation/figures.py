@@ -46,8 +46,8 @@ def bounds(table: pd.DataFrame, kind: str, ax: Axes | None) -> Axes:
 def scaling(table: pd.DataFrame, ax: Axes | None) -> Axes:
     ax = ax or new_axes()
     entries: dict[str, Artist] = {
-        name: ax.plot(part["difficulty"], part["regret"], **look | {"markersize": 5}, linestyle="")[0]
-        for name, part, look in _rules(table)
+        name: ax.plot(part["difficulty"], part["regret"], **look, linestyle="")[0]
+        for name, part, look in _rules(table, size=5)
     }
     ratio, ends = table.loc[table["rule"] == ADAPTIVE, "ratio"].median(), table["difficulty"].agg(["min", "max"])
     entries[f"{ratio:.2f} (ln K)/α"] = ax.plot(ends, ratio * ends, color=GREY, zorder=1)[0]
@@ -55,11 +55,11 @@ def scaling(table: pd.DataFrame, ax: Axes | None) -> Axes:
     return _finished(ax, "Where regret levels off", "(ln K)/α", entries)
 
 
-def _rules(table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame, dict[str, Any]]]:
+def _rules(table: pd.DataFrame, size: float = 3.5) -> Iterator[tuple[str, pd.DataFrame, dict[str, Any]]]:
     """Each rule's rows and look. Every table lists the rules in one order, so a rule looks the same throughout."""
     parts = table.groupby("rule", sort=False)
     for (name, part), colour, marker in zip(parts, cycle(RULE_COLOURS), cycle("os^DvPX*"), strict=False):
-        yield str(name), part, {"color": colour, "marker": marker, "markersize": 3.5}
+        yield str(name), part, {"color": colour, "marker": marker, "markersize": size}
 
 
 def _log_axes(ax: Axes) -> None:

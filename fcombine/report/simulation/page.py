@@ -34,7 +34,7 @@ def document(simulation: "Simulation") -> Document:
     stream = stream.format(gap=settings.gap, times=text.count(settings.switches, "time"))
     shown = sum(claim.shown for claim in claims)
     every = shown == len(claims)
-    regret = [
+    regret: list[Table | Picture] = [
         _final(simulation.summary().reset_index(), comparator),
         _picture("regret", simulation.plot_regret, "Mean regret, with two standard errors on each side. Each point is "
                  "the end of its own runs. Follow the leader (ftl) may leave the picture."),
@@ -47,7 +47,10 @@ def document(simulation: "Simulation") -> Document:
         caption = (
             "Each point is one pool size K and gap α. A regret in proportion to (ln K)/α has the grey line's slope."
         )
-        blocks = [_picture("scaling", simulation.plot_scaling, caption), _scaling(simulation.scaling)]
+        blocks: list[Table | Picture] = [
+            _picture("scaling", simulation.plot_scaling, caption),
+            _scaling(simulation.scaling),
+        ]
         sections.append(Section("Where regret levels off", blocks, brief=True))
     return Document(
         f"Simulation: {title}",
