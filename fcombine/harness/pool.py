@@ -1,6 +1,7 @@
 """From a study to its pool: the forecast table of all its experts, for one series or a panel."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ class Pool:
     """The experts' forecasts of a study. Masks have a place per row of `table.frame`."""
 
     table: ForecastTable  # its `cutoff` already has the delay taken off
-    study: Study  # with the frequency, the zone and the default `score_from` filled in
+    study: Study  # with the frequency and the default `score_from` filled in
     outside: tuple[str, ...]
     exclude: np.ndarray  # rows that are neither learnt from nor scored
     warmup: np.ndarray  # rows before their own series' default `score_from`; none if the study states one
@@ -41,8 +42,16 @@ def build_pool(study: Study, progress: bool = False) -> Pool:
     ('naive', 'autoreg')
     """
     with collect() as messages:
-        series, weather = _checked(study, study.read()), read_weather(study)
-        results = run_series(study, series, weather, cache.folder() if study.cache else None, progress=progress)
+        pool = pool_of(study, study.read(), read_weather(study), cache.folder() if study.cache else None, progress)
+    return replace(pool, messages=tuple(messages))
+
+
+def pool_of(
+    study: Study, series: pd.DataFrame, weather: pd.DataFrame | None, folder: Path | None, progress: bool = False
+) -> Pool:
+    """`build_pool` for series and weather forecasts that have been read, with the cache in `folder`."""
+    with collect() as messages:
+        results = run_series(study, _checked(study, series), weather, folder, progress=progress)
         return _gathered(study, weather, results, messages)
 
 
@@ -54,7 +63,7 @@ def forecast_next(study: Study, series: pd.DataFrame, origin: Any = None) -> Poo
     nearest to the last actual. Pass `build_pool(...).study`, which remembers the frequency.
     """
     with collect() as messages:
-        series = _checked(study, series.sort_values("ds", kind="stable") if "ds" in series else series)
+        series = _checked(study, series.sort_values("ds", kind="stable"))
         if study.tz and isinstance(series["ds"].dtype, pd.DatetimeTZDtype):
             series = series.assign(ds=series["ds"].dt.tz_convert(study.tz))
         only, weather = Next(origin, series["ds"][series["y"].notna()].max()), read_weather(study)
@@ -65,16 +74,11 @@ def _checked(study: Study, series: pd.DataFrame) -> pd.DataFrame:
     """The columns that the study names, and no others."""
     others = [name for name in series if name not in ("unique_id", "ds", "y")]
     if "y" not in series or series["y"].isna().all():
-        raise InputError("the series has no actuals; name the column that holds them with --y.")
-    if "ds" not in series:
-        steps = series.groupby("unique_id", observed=True).cumcount() if "unique_id" in series else range(len(series))
-        series = series.assign(ds=steps)
+        raise InputError("the series has no actuals; fill in their column, or name another with --y.")
     named = [*study.covariates, *study.past_covariates, *study.forecasts]
     for name in named:
         if name not in others:
             raise unknown("column", name, others)
-        if series[name].notna().any() and not pd.api.types.is_numeric_dtype(series[name]):
-            raise InputError(f"the column {name!r} must hold numbers to be a covariate or a forecast.")
         same = (series[name] == series["y"])[series[name].notna() & series["y"].notna()]
         if name not in study.past_covariates and len(same) > 20 and same.all() and series["y"].nunique() > 20:
             raise InputError(f"the column {name!r} is a copy of the actual, so it cannot be known in advance.")

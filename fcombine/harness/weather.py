@@ -17,7 +17,7 @@ def read_weather(study: Study) -> pd.DataFrame | None:
     """The study's archive: `cutoff` (when the forecast was issued), `ds`, maybe `unique_id`, and the variables."""
     if study.weather is None:
         return None
-    frame = read_table(study.weather, tz=study.tz)
+    frame = read_table(study.weather, tz=study.tz, clock=study.clock)
     variables = [name for name in frame.select_dtypes("number") if name not in _ROLES]
     if "cutoff" not in frame or "ds" not in frame or not variables:
         raise InputError(
