@@ -10,7 +10,7 @@ from fcombine.engine.timing import DAILY
 from fcombine.report.sheet import Sheet
 
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday", "Holiday")
-_MOST_PERIODS, _FEWEST_IN_A_PERIOD = 17, 6
+_MOST_LEADS, _MOST_PERIODS, _FEWEST_IN_A_PERIOD = 700, 17, 6
 Grouping = tuple[Ints, list[str]]
 
 
@@ -28,7 +28,9 @@ def lead_unit(sheet: Sheet) -> tuple[str, int]:
 def groupings(sheet: Sheet) -> dict[str, Grouping]:
     """Each way of splitting the rows that gives more than one group: the rows' groups, and the groups' names."""
     leads, by_lead = np.unique(sheet.runs.lead[sheet.rows], return_inverse=True)
-    found = {"lead": (by_lead, [f"{lead:.6g}" for lead in leads / lead_unit(sheet)[1]])}
+    # Of very many leads, neighbours are taken together under the first one's name.
+    together = -(-len(leads) // _MOST_LEADS)
+    found = {"lead": (by_lead // together, [f"{lead:.6g}" for lead in leads[::together] / lead_unit(sheet)[1]])}
     if sub_daily(sheet):
         hours, by_hour = np.unique(sheet.wall % DAY // HOUR, return_inverse=True)
         found["hour"] = by_hour, [f"{hour:02}:00" for hour in hours]

@@ -91,6 +91,7 @@ def backtest(source: Any, progress: bool = False, **settings: Any) -> Report:
     `source` is a data set's name, a series file, a frame or a study in TOML, and `settings` are a study's keys; see
     docs/backtesting.md. `switches` and `interleave` are as for `evaluate`.
     """
+    from fcombine.data.datasets import DATASETS
     from fcombine.harness.pool import build_pool
     from fcombine.harness.study import Study
 
@@ -107,6 +108,8 @@ def backtest(source: Any, progress: bool = False, **settings: Any) -> Report:
         )
         report = _report(pool.table, setup, Marks(pool.exclude, pool.warmup, pool.holiday))
     described = {"study": json.loads(pool.study.model_dump_json(exclude_defaults=True))}
+    if data := DATASETS.get(study.source or ""):
+        described["credit"] = f"Data: {data.credit.rstrip('.')}. Licence: {data.licence}."
     return replace(report, messages=tuple(messages), failures=pool.failures, source=described)
 
 

@@ -67,17 +67,19 @@ def regret(report: "Report") -> Table:
     cells = [
         (first, errors.pop(first)),
         ("Against best expert", _changes(table["change"])),
-        *([("Rows", _counts(table["n"]))] if sleepers else []),
+        ("Regret", against[0]),
         *((heading, column) for heading, column in errors.items() if heading != "Loss"),
+        *([("Rows", _counts(table["n"]))] if sleepers else []),
         ("MAPE", _percents(table["mape"], 2)),
         ("Bias", bias),
         *([("Loss", errors["Loss"])] if first == "RMSE" else []),
-        *zip(("Regret: expert", "Regret: convex", "Regret: switching"), against, strict=True),
+        *zip(("Regret, convex", "Regret, switching"), against[1:], strict=True),
     ]
     caption = (
         f"{text.count(len(sheet.y), 'row')}{', errors' * bool(setup.unit)}{_unit(setup.unit)}. Bias is forecast minus "
-        f"actual, and loss is the mean {setup.loss} loss. Regret is the total loss minus that of the best expert, the "
-        f"best convex mix or the best switching sequence{_unit(setup.loss_unit)}; below zero, the oracle was beaten."
+        f"actual, and loss is the mean {setup.loss} loss. Regret{_unit(setup.loss_unit)} is the total loss minus the "
+        "best expert's or, in the last two columns, that of the best convex mix and the best switching sequence; "
+        "below zero, the oracle was beaten."
     )
     if sleepers:
         caption += (
@@ -204,19 +206,16 @@ def certificates(report: "Report") -> Table | None:
     cells = [
         ("Rule", list(table["name"])),
         ("Bound", [_STATUSES[status] for status in table["certificate"]]),
-        ("Theorem", list(table["theorem"])),
-        ("What it bounds", list(table["certified_quantity"])),
-        *(
-            (heading, [text.number(v, 3) for v in table[key]])
-            for heading, key in (("Value", "certified_regret"), ("At most", "bound"))
-        ),
+        ("Certified regret", [text.number(value, 3) for value in table["certified_regret"]]),
+        ("At most", [text.number(value, 3) for value in table["bound"]]),
+        ("Slack", [text.number(value, 3) for value in table["slack"]]),
     ]
     caption = (
         "Worst-case guarantees, checked on this run. Each has its own measure of regret, taken over all the rows that "
         "the rule learnt from and summed over its learners, so it is not the regret of the first table. A vacuous "
         "bound holds, but is above what any rule could lose."
     )
-    return Table("certificates", caption, cells, table, words=4)
+    return Table("certificates", caption, cells, table, words=2)
 
 
 def regime(report: "Report", note: str) -> Table | None:

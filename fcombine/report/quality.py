@@ -11,7 +11,7 @@ import pandas as pd
 
 from fcombine import __version__
 from fcombine.report import text
-from fcombine.report.breakdowns import one_per_time, sub_daily
+from fcombine.report.breakdowns import lead_unit, one_per_time, sub_daily
 from fcombine.report.sheet import Sheet, row_times
 from fcombine.report.tables import Table
 
@@ -25,12 +25,26 @@ _MOST_LISTED = 10
 def subtitle(sheet: Sheet) -> str:
     """What was scored, in one line."""
     facts = [text.count(len(sheet.y), "row"), text.count(len(sheet.experts), "expert"), f"{sheet.setup.loss} loss"]
+    facts[1:1] = filter(None, [_ahead(sheet)])
     if sheet.series.any():
         facts.insert(0, f"{sheet.series.max() + 1:,} series together")
     if sheet.clock.timed:
         first, last = sheet.clock.index(np.array([sheet.ds.min(), sheet.ds.max()]))
         facts.insert(0, f"{first.date()} to {last.date()}" + (f" ({sheet.clock.tz})" if sheet.clock.tz else ""))
     return " · ".join(facts)
+
+
+def _ahead(sheet: Sheet) -> str:
+    """How far the rows lie from the last actual that their forecasts could use."""
+    known, (unit, length) = sheet.runs.known[sheet.rows], lead_unit(sheet)
+    # Before the table's first time, a cutoff that was counted back in steps is no real time.
+    real = known >= row_times(sheet.runs.table.frame).min()
+    if not real.any():
+        return ""
+    distances = (sheet.wall[real] - sheet.clock.wall(known[real])) / length
+    # Gaps and clock changes put a few rows further out.
+    near, far = np.quantile(distances, [0.002, 0.998], method="nearest").round(0 if unit == "months" else 2)
+    return f"{near:g} to {far:g} {unit} ahead" if near < far else f"{far:g} {unit[: -1 if far == 1 else None]} ahead"
 
 
 def section(report: "Report") -> tuple[str, list[Any], bool]:
@@ -58,7 +72,15 @@ def section(report: "Report") -> tuple[str, list[Any], bool]:
     ]
     said = [("Warning: " if message.warning else "Note: ") + message.text for message in report.messages]
     blocks = [list(filter(None, facts)), _set_aside(report), *(["The run also said:", said] if said else [])]
-    return "Data quality", [*blocks, "run.json holds the settings, a hash of the data and the versions used."], False
+    return (
+        "Data quality",
+        [
+            *blocks,
+            report.source.get("credit"),
+            "run.json holds the settings, a hash of the data and the versions used.",
+        ],
+        False,
+    )
 
 
 def _gaps(sheet: Sheet) -> str:

@@ -39,10 +39,10 @@ def _accuracy(report: "Report") -> Draft:
     compared = f"Each forecaster's {sheet.setup.metric_name} against that of {sheet.best}, on the rows that they share."
     regret = (
         "Each rule's loss so far, minus the best expert's. Below zero the rule is ahead. A steady slope is a lasting "
-        "difference, and a jump is a single event. An arrow marks a line that leaves the top."
+        "difference, and a jump is a single event. A line that leaves the top is marked ↑."
     )
     blocks = [
-        _picture(report, "accuracy", f"{compared} A hatched bar is cut short.", bars),
+        _picture(report, "accuracy", f"{compared} A bar too long to fit is hatched.", bars),
         exhibits.regret(report),
         _picture(report, "regret", regret),
     ]
@@ -73,8 +73,11 @@ def _weights(report: "Report") -> Draft:
         layout = f"Shown are the {rows} of the {len(sheet.experts):,} experts that had the most."
     weights = (
         f"The weight that {sheet.rule} gave each expert, averaged over short stretches. {layout} weights.csv has each "
-        "row's weights, and any correction that the rule added."
+        "row's weights."
     )
+    if correction := np.abs(report.weights.iloc[sheet.rows, -1]).mean():
+        size = f"{text.number(correction, 3)} {sheet.setup.unit}".strip()
+        weights += f" To the weighted experts the rule adds a correction, of {size} on average, up or down."
     bars = len(selection.telling(report)) if len(report.contributions) else 0
     adds = f"{probe} was run again without each expert. "
     if probe != str(sheet.setup.rules[0]):
@@ -112,11 +115,14 @@ def _guarantees(report: "Report") -> Draft:
         )
         blocks.append(_picture(report, "ranges", caption))
     reasons: dict[str, list[str]] = {}
+    claims = []
     for name, certificate in sheet.runs.certificates.items():
         if certificate.status == "none":
             reasons.setdefault(certificate.reason.rstrip("."), []).append(name)
-    unbounded = [f"No bound for {text.series(names)}: {reason}." for reason, names in reasons.items()]
-    return "Guarantees", [blocks[0], unbounded or None, *blocks[1:]], False
+        else:
+            claims.append(f"{name}: {certificate.theorem}, on the {certificate.quantity}.")
+    claims += [f"No bound for {text.series(names)}: {reason}." for reason, names in reasons.items()]
+    return "Guarantees", [blocks[0], claims or None, *blocks[1:]], False
 
 
 def _regime(report: "Report") -> Draft:

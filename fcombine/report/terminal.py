@@ -33,7 +33,10 @@ def show(report: HasDocument, console: Console | None = None) -> None:
         grid = Grid(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
         for place, heading in enumerate(table.headings[:columns]):
             left = place < table.words
-            grid.add_column(Text("\n").join(map(plain, wrap(heading, 11))), justify="left" if left else "right")
+            grid.add_column(
+                Text("\n").join(map(plain, wrap(heading, 7, break_long_words=False))),
+                justify="left" if left else "right",
+            )
         for position, cells in table.rows(table.shown):
             if position in (table.breaks or {}) and position:
                 grid.add_row()
@@ -41,7 +44,7 @@ def show(report: HasDocument, console: Console | None = None) -> None:
             grid.add_row(*map(plain, cells), style="bold" if position in table.strong else None)
         if Measurement.get(console, console.options.update_width(10**4), grid).maximum <= console.width:
             break
-    console.print(plain(document.title, "bold"), plain(document.subtitle, "dim"), sep="\n", end="\n\n")
+    console.print(plain(document.title, "bold"), plain(document.subtitle, "dim"), sep="\n", end="\n\n", soft_wrap=True)
     console.print(grid, "")
     console.print(plain(document.headline, "bold"), soft_wrap=True)
     for sentence in (*document.sentences, *document.cautions):

@@ -32,7 +32,9 @@ def verdict(sheet: Sheet, findings: Findings) -> Verdict:
         return Verdict(headline, "bad", _which_rule(sheet, findings, tests), _cautions(sheet))
     score = f"{text.number(regret.loc[rule, setup.metric])} {setup.metric_unit}".strip()
     rows = text.count(len(sheet.y), "forecast")
-    sentences = [f"The {setup.metric_name} of {rule} was {score} over {rows}, each made from past data only."]
+    sentences = [
+        f"The {setup.metric_name} of {rule} was {score} over {rows}, each combined before its actual was known."
+    ]
     sentences += [_against(sheet, tests[name], int(regret.loc[name, "n"])) for name in sheet.benchmarks]
     return Verdict(*_headline(sheet, tests), sentences + _which_rule(sheet, findings, tests), _cautions(sheet))
 
@@ -54,7 +56,7 @@ def _headline(sheet: Sheet, tests: dict[str, Any]) -> tuple[str, str]:
     amount = _amount(best.change)
     fact = f"{sheet.rule}'s {sheet.setup.metric_name} is {amount} {'as' if 'same' in amount else 'than'}"
     if len(sheet.experts) == 1:
-        return f"There is only one expert, so nothing to combine: {fact} its own.", "unsure"
+        return f"With one expert there is nothing to combine; {fact} the expert's.", "unsure"
     fact += " the best expert's"
     if not best.change <= -0.05:
         luck = "" if _sure(best) or "same" in amount else ", though that could be luck"
@@ -99,7 +101,9 @@ def _which_rule(sheet: Sheet, findings: Findings, tests: dict[str, Any]) -> list
     rival = best_rule(findings.regret[1:])
     test = tests[rival]
     if not test.change >= 0.05:
-        closest = f" Against the closest, {rival}: {_evidence(test)}" if rival != sheet.runs.mean else ""
+        closest = (
+            f" Against the closest, {rival}, {sheet.rule} was {_evidence(test)}" if rival != sheet.runs.mean else ""
+        )
         return [f"No other rule that was tried did {'noticeably ' if test.change > 0 else ''}better.{closest}"]
     picked = f"The best rule in hindsight was {rival}; picking it after the fact flatters it."
     told = rival == sheet.runs.mean or math.isinf(test.change)

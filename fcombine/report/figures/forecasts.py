@@ -26,14 +26,14 @@ def forecast(ax: Axes, report: "Report") -> None:
     rows, label = _shown(sheet), "Value"
     wall, values = sheet.wall[rows], np.column_stack([sheet.y, sheet.forecast(sheet.rule)])
     if spans := [span for span in _SPANS if sheet.clock.timed and sheet.step < span and len(rows) > _MOST_POINTS]:
-        span = next((span for span in spans if np.ptp(wall) <= _MOST_POINTS * span), spans[-1])
+        span = next((span for span in spans if np.ptp(wall) <= 2 * _MOST_POINTS * span), spans[-1])
         first = wall.min() // DAY * DAY
         values = scores.means(values[rows], (wall - first) // span)
         x, label = parts.times(sheet, first + span * np.arange(len(values))), f"{_SPANS[span].capitalize()} mean"
     else:
         x, values = _with_gaps(sheet, rows, values)
-    entries = {"actual": parts.line(ax, x, values[:, 0], color=INK, linewidth=1.2)}
-    entries[sheet.rule] = parts.line(ax, x, values[:, 1], **style | {"linewidth": 1.2})
+    entries = {"actual": parts.line(ax, x, values[:, 0], color=INK, linewidth=2.2, alpha=0.4)}
+    entries[sheet.rule] = parts.line(ax, x, values[:, 1], **style | {"linewidth": 0.9})
     _finish(ax, sheet, "Forecast and actual", label, entries)
 
 
