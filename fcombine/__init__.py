@@ -15,7 +15,6 @@ _HOMES = {
     "Rule": "rules",
     "Store": "live",
     "backtest": "report",
-    "certify": "theory.certificates",
     "combine": "engine.combine",
     "evaluate": "report",
     "read_table": "data.read",

@@ -26,7 +26,9 @@ class Message(NamedTuple):
     text: str
 
 
+_MESSAGES_SHOWN = 12
 _listeners: ContextVar[tuple[list[Message], ...]] = ContextVar("listeners", default=())
+_quiet = ContextVar("quiet", default=False)
 
 
 def note(text: str) -> None:
@@ -42,22 +44,39 @@ def warn(text: str) -> None:
 
 
 def _record(message: Message) -> bool:
-    """Hand a message to every open `collect`, and tell whether it is news to all of them."""
+    """Hand a message to every open `collect`, and tell whether it should also be said."""
     deaf = [heard for heard in _listeners.get() if message not in heard]
     for heard in deaf:
         heard.append(message)
-    return len(deaf) == len(_listeners.get())
+    return len(deaf) == len(_listeners.get()) and not _quiet.get()
+
+
+def tell(said: Iterable[tuple[object, Message]]) -> None:
+    """Say each message once, with the series that it concerns; a lone series has None or "" for a name."""
+    concerned: dict[Message, list[object]] = {}
+    for name, message in said:
+        concerned.setdefault(message, []).append(name)
+    for message, names in sorted(concerned.items(), key=lambda item: not item[0].warning)[:_MESSAGES_SHOWN]:
+        text = message.text if names in ([None], [""]) else f"series {listing(names, 5)}: {message.text}"
+        (warn if message.warning else note)(text)
+    if len(concerned) > _MESSAGES_SHOWN:
+        warn(f"{len(concerned) - _MESSAGES_SHOWN:,} more messages about single series are not shown.")
 
 
 @contextmanager
-def collect() -> Iterator[list[Message]]:
-    """Keep the notes and warnings of a block, for a result to carry. Within the block each is said once."""
+def collect(quiet: bool = False) -> Iterator[list[Message]]:
+    """Keep the notes and warnings of a block, for a result to carry. Within the block each is said once.
+
+    If `quiet`, they are only kept: not said, and not passed to an outer `collect`.
+    """
     heard: list[Message] = []
-    token = _listeners.set((*_listeners.get(), heard))
+    token = _listeners.set((heard,) if quiet else (*_listeners.get(), heard))
+    hush = _quiet.set(quiet or _quiet.get())
     try:
         yield heard
     finally:
         _listeners.reset(token)
+        _quiet.reset(hush)
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:

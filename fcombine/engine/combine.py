@@ -16,7 +16,7 @@ from fcombine.engine.pipeline import Levels, Pipeline
 from fcombine.engine.plan import GROUPINGS, Plan, Rows
 from fcombine.engine.result import Combination, Outputs
 from fcombine.engine.timing import Timing
-from fcombine.errors import InputError, collect, listing, note, warn
+from fcombine.errors import InputError, Message, collect, note, tell, warn
 from fcombine.losses import Loss
 from fcombine.rules import Rule
 
@@ -36,6 +36,7 @@ def combine(
     *,
     exclude: ArrayLike | None = None,
     interleave: bool = False,
+    jobs: int | None = None,
     **reading: Any,
 ) -> Combination:
     """Combine the experts of a forecast table online: each row uses only actuals with `ds <= cutoff - delay`.
@@ -52,6 +53,7 @@ def combine(
         exclude: A mask of rows that are forecast but not learnt from.
         interleave: Where a learner would forecast again before its last actual is in, let copies of it take turns.
             Each copy learns from fewer rows, but the rule's guarantee holds.
+        jobs: How many threads share the series of a panel; by default one for each core.
         reading: How to read the table, as for `read_table`: `time`, `y`, `tz` and the other column options.
 
     >>> table = pd.DataFrame({"y": [10.0, 10.0, None], "a": [10.0, 10.0, 11.0], "b": [14.0, 14.0, 15.0]})
@@ -59,11 +61,13 @@ def combine(
     [12.0, 10.0, 11.0]
     """
     pipeline, timing = Pipeline.parse(rule, loss, level), Timing.parse(horizon, origin, delay)
+    if jobs is not None and jobs < 1:
+        raise InputError(f"jobs must be at least 1, but got {jobs!r}.")
     by = "lead" if by is None else by
     with collect() as messages:
-        table = read_for(table, [pipeline.rule], by, reading)
+        table = read_for(table, [pipeline.rule], by, reading | {"needs_y": True})
         plan = Plan(table, pipeline, timing, by, _mask(exclude, len(table.frame)), interleave)
-        outputs, faults = _run(plan)
+        outputs, faults = _run(plan, jobs)
         _say_timing(plan)
         silent = np.isnan(outputs.forecast)
         if faults:
@@ -94,12 +98,11 @@ def _mask(exclude: ArrayLike | None, rows: int) -> np.ndarray | None:
 
 
 class _Fault(NamedTuple):
-    series: int
     rows: Ints
     error: InputError
 
 
-def _run(plan: Plan) -> tuple[Outputs, list[_Fault]]:
+def _run(plan: Plan, jobs: int | None) -> tuple[Outputs, list[_Fault]]:
     """The outputs, and the series of a panel that are at fault. Where most are, the fault is the whole table's."""
     rows, experts = len(plan.table.frame), len(plan.table.experts)
     bounds = np.empty((rows, 2 * len(plan.pipeline.levels)))
@@ -121,11 +124,11 @@ def _run(plan: Plan) -> tuple[Outputs, list[_Fault]]:
             fill(block)
         except InputError:
             faults = []
-            for tried, (series, rows) in enumerate(plan.each_series(block).items(), 1):
+            for tried, rows in enumerate(plan.each_series(block), 1):
                 try:
                     fill(rows)
                 except InputError as error:
-                    faults.append(_Fault(series, rows, error))
+                    faults.append(_Fault(rows, error))
                     if len(faults) == tried == _FAULTS_IN_A_ROW:
                         raise faults[0].error from None
             return faults
@@ -140,7 +143,7 @@ def _run(plan: Plan) -> tuple[Outputs, list[_Fault]]:
     if blocks[1:]:
         from joblib import cpu_count
 
-        with ThreadPoolExecutor(cpu_count()) as pool:
+        with ThreadPoolExecutor(jobs or cpu_count()) as pool:
             faults += chain.from_iterable(pool.map(attempt, blocks[1:]))
     if faults and 2 * len(faults) > plan.series_count:
         raise faults[0].error
@@ -149,14 +152,12 @@ def _run(plan: Plan) -> tuple[Outputs, list[_Fault]]:
 
 def _skipping(plan: Plan, outputs: Outputs, faults: list[_Fault], silent: np.ndarray) -> Plan:
     """Leave the faulty series with no forecast, and say why."""
-    for _, rows, _ in faults:
+    for rows, _ in faults:
         outputs.forecast[rows], outputs.weights[rows], outputs.bounds[rows], silent[rows] = np.nan, 0.0, np.nan, False
     names = plan.table.frame["unique_id"].iloc[[fault.rows[0] for fault in faults]].tolist()
-    for name, fault in zip(names[:5], faults, strict=False):
-        warn(f"the series {str(name)!r} has no forecasts, because {fault.error}")
-    if names[5:]:
-        warn(f"{len(names[5:]):,} more series have no forecasts: {listing(names[5:])}.")
-    return replace(plan, skipped=tuple(fault.series for fault in faults))
+    skipped = {name: str(fault.error) for name, fault in zip(names, faults, strict=True)}
+    tell((name, Message(True, f"no forecasts, because {why}")) for name, why in skipped.items())
+    return replace(plan, skipped=skipped)
 
 
 def _say_timing(plan: Plan) -> None:

@@ -1,10 +1,10 @@
 """From a forecast table to tapes, a block of whole series at a time, so that memory stays near the table's own."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -42,7 +42,7 @@ class Plan:
     by: str = "lead"
     exclude: np.ndarray | None = None
     interleave: bool = False
-    skipped: tuple[int, ...] = ()  # series that cannot be run, numbered in the order in which they first appear
+    skipped: dict[Any, str] = field(default_factory=dict)  # the series that cannot be run, and why
 
     def __post_init__(self) -> None:
         present = self.table.frame.columns
@@ -85,7 +85,8 @@ class Plan:
     def blocks(self) -> list[Rows]:
         """The rows of the series that are not skipped, split between series."""
         counts = np.bincount(self._series)
-        counts[list(self.skipped)] = 0
+        if self.skipped:
+            counts[self._series[self.table.frame["unique_id"].isin(list(self.skipped))]] = 0
         experts = len(self.table.experts)
         state = self.pipeline.state_bytes(Size(1, min(48, int(counts.max(initial=1))), experts))
         load = np.cumsum(np.maximum(counts * max(experts, 8) / BLOCK_VALUES, state / BLOCK_STATE_BYTES)).astype(int)
@@ -98,11 +99,10 @@ class Plan:
             grouped = grouped[counts[self._series[grouped]] > 0]
         return [grouped[span] for span in spans if span.stop > span.start]
 
-    def each_series(self, block: Rows) -> dict[int, Ints]:
-        """A block's rows, by the number of their series."""
+    def each_series(self, block: Rows) -> list[Ints]:
+        """A block's rows, series by series."""
         rows = np.arange(block.start, block.stop) if isinstance(block, slice) else block
-        parts = np.split(rows, np.flatnonzero(np.diff(self._series[rows])) + 1)
-        return {int(self._series[part[0]]): part for part in parts}
+        return np.split(rows, np.flatnonzero(np.diff(self._series[rows])) + 1)
 
     def place(self, block: Rows) -> tuple[Rows, Placement]:
         """A block's rows in the order of issue, and their times."""

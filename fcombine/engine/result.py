@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -44,6 +44,11 @@ class Combination:
     @property
     def loss(self) -> Loss:
         return self.plan.pipeline.loss
+
+    @property
+    def skipped(self) -> dict[Any, str]:
+        """The series of a panel that have no forecasts, and why."""
+        return self.plan.skipped
 
     @property
     def _index(self) -> pd.Index:
@@ -89,7 +94,7 @@ class Combination:
 
     @cached_property
     def _times(self) -> Ints:
-        times = np.empty((2, len(self._index)), dtype=np.int64)
+        times = np.full((2, len(self._index)), pd.NaT.value)
         for rows, placed in map(self.plan.place, self.plan.blocks()):
             times[:, rows] = placed.cutoff, placed.lead
         return times

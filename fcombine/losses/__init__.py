@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Self
+from functools import partial
+from typing import Any, Self, SupportsIndex
 
 import numba
 import numpy as np
@@ -32,7 +33,7 @@ class Loss:
     c: float | None = field(default=None, repr=False)
     eta: float | None = field(default=None, repr=False)
     # The machine code lives only as long as these objects do.
-    _functions: tuple[object, ...] = field(default=(), repr=False, compare=False)
+    _functions: tuple[Any, ...] = field(default=(), repr=False, compare=False)
 
     @classmethod
     def custom(
@@ -51,6 +52,13 @@ class Loss:
         code = LossCode(kernels.CUSTOM, 0.5, pair[0].address, pair[1].address)
         loss = LOSSES[name] = cls(name, code, "your own", c, eta, tuple(pair))
         return loss
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        """Addresses mean nothing in another process, so a loss of the user's travels as its two functions."""
+        if not self._functions:
+            return super().__reduce_ex__(protocol)
+        formulas = tuple(function.__wrapped__ for function in self._functions)
+        return partial(Loss.custom, c=self.c, eta=self.eta), (self.name, *formulas)
 
     @property
     def quantile(self) -> float | None:

@@ -22,11 +22,19 @@ def refuse_quantiles(rule: Rule, loss: Loss) -> None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ForgetfulRule(PriorRule):
+class Forgetful(Rule):
     """A rule whose sums over the past are multiplied by `forgetting` in each round that its learner learns from."""
 
     forgetting: float = 1.0
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         self.require(0 < self.forgetting <= 1, "forgetting", "above 0 and at most 1, such as 0.99")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ForgetfulRule(Forgetful, PriorRule):
+    """A kernel rule that takes both `forgetting` and prior weights."""
+
+    def __post_init__(self) -> None:
+        Forgetful.__post_init__(self)
+        PriorRule.__post_init__(self)

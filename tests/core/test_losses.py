@@ -1,3 +1,6 @@
+import pickle
+
+import cloudpickle
 import numpy as np
 import pytest
 from scipy.special import rel_entr
@@ -54,3 +57,9 @@ def test_a_users_loss_runs_in_the_same_loop(monkeypatch):
         np.testing.assert_allclose(fc.replay(Y, x, rule, "mine").forecast, fc.replay(Y, x, rule).forecast)
     with pytest.raises(fc.InputError, match="built-in"):
         fc.Loss.custom("square", abs, abs)
+
+
+def test_a_users_loss_travels_as_its_functions():
+    loss = fc.Loss.custom("travelling", lambda y, f: (f - y) ** 4, lambda y, f: 4 * (f - y) ** 3, c=2.0)
+    copy = pickle.loads(cloudpickle.dumps(loss))
+    assert copy.code != loss.code and (copy.name, copy.c, copy.value(1.0, 3.0)) == ("travelling", 2.0, 16.0)

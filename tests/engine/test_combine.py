@@ -124,11 +124,12 @@ def panel_with_in_sample_rows(faulty):
 @pytest.mark.parametrize("faulty", ["p", "q", "s"])
 def test_one_bad_series_does_not_stop_the_rest(faulty):
     table = panel_with_in_sample_rows([faulty])
-    with pytest.warns(fc.DataWarning, match=f"'{faulty}' has no forecasts, because .* in-sample") as said:
+    with pytest.warns(fc.DataWarning, match=f"'{faulty}': no forecasts, because .* in-sample") as said:
         result = fc.combine(table, rule="ml-poly", level=80)
     sound = table["unique_id"] != faulty
     alone = fc.combine(table[sound], rule="ml-poly", level=80)
     pd.testing.assert_frame_equal(result.explained[sound], alone.explained)
+    assert list(result.skipped) == [faulty]
     assert len(said) == 1 and result.forecast[~sound].isna().all() and not result.weights[~sound].any(axis=None)
     assert result.certificate.regret == pytest.approx(alone.certificate.regret)
 
@@ -136,3 +137,18 @@ def test_one_bad_series_does_not_stop_the_rest(faulty):
 def test_a_fault_in_most_series_is_the_tables():
     with pytest.raises(fc.InputError, match="in-sample"):
         fc.combine(panel_with_in_sample_rows(list("pqr")), rule="ml-poly")
+
+
+def test_forgetting_follows_a_change_of_leader_sooner():
+    rng = np.random.default_rng(0)
+    y, first_half = rng.normal(10, 1, 1200), np.arange(1200)[:, None] < [[1000]]
+    x = y[:, None] + np.where(first_half, [0.5, 3], [3, 0.5]) + rng.normal(0, 0.1, (1200, 2))
+    keeping, fading = (
+        fc.replay(y, x, "ml-poly" + option).weights[-150:, 1].mean() for option in ("", ":forgetting=0.9")
+    )
+    assert fading > 0.9 > keeping
+
+
+def test_a_table_whose_actual_is_not_found_is_refused():
+    with pytest.raises(fc.InputError, match="no column y"):
+        fc.combine(pd.DataFrame({"north": [1.0, 2.0], "a": [1.0, 3.0], "b": [2.0, 2.0]}), rule="mean")

@@ -56,8 +56,8 @@ def test_a_row_sees_exactly_what_the_law_allows(rows, delay, by):
     visible = (series == series[:, None]) & (ds <= cutoff[:, None] - delay) & ((lead == lead[:, None]) | (by == "none"))
     start = pd.Timestamp("2020-01-01")
     frame = table(start + pd.to_timedelta(ds, "h"), cutoff=start + pd.to_timedelta(cutoff, "h"), unique_id=series, y=y)
-    assert seen(frame.assign(a=15.0), delay=f"{delay}h", by=by) == list(visible @ y)
-    assert seen(frame.assign(a=15.0, ds=ds, cutoff=cutoff), delay=delay, by=by) == list(visible @ y)
+    assert seen(frame.assign(a=15.0), delay=f"{delay}h", by=by, duplicates="keep") == list(visible @ y)
+    assert seen(frame.assign(a=15.0, ds=ds, cutoff=cutoff), delay=delay, by=by, duplicates="keep") == list(visible @ y)
 
 
 @pytest.mark.parametrize("tz", ["Europe/Paris", "Europe/Lisbon", "America/New_York", "Australia/Lord_Howe", None])
