@@ -103,15 +103,15 @@ class Recent:
         return len(np.unique(self.y[np.isfinite(self.y)])) != 1
 
     def _repeats(self, x: Floats) -> list[int]:
-        """For each expert, how many of the last rows equal the same place of the batch before theirs."""
+        """For each expert, how many of the last rows repeat the batch before theirs, or just the last value of it."""
         starts = np.searchsorted(self.batch, np.arange(len(self.batches)))
-        later = np.flatnonzero(self.batch > 0)
-        own = self.batch[later]
-        earlier = np.minimum(starts[own - 1] + later - starts[own], starts[own] - 1)
-        equal, blank = x[later] == x[earlier], np.isnan(x[later]) & np.isnan(x[earlier])
-        run = np.logical_and.accumulate((equal | blank)[::-1], axis=0)
-        lively = (run & equal[::-1]).sum(axis=0) >= FROZEN
-        return np.where(lively & ~np.isnan(x[self.latest]).all(axis=0), run.sum(axis=0), 0).tolist()
+        later = np.flatnonzero(self.batch > 0)[::-1]
+        own, longest = self.batch[later], np.zeros(x.shape[1], int)
+        for earlier in (np.minimum(starts[own - 1] + later - starts[own], starts[own] - 1), starts[own] - 1):
+            equal, blank = x[later] == x[earlier], np.isnan(x[later]) & np.isnan(x[earlier])
+            run = np.logical_and.accumulate(equal | blank, axis=0)
+            longest = np.maximum(longest, run.sum(axis=0) * ((run & equal).sum(axis=0) >= FROZEN))
+        return np.where(np.isnan(x[self.latest]).all(axis=0), 0, longest).tolist()
 
     def of_actuals(self) -> Iterator[Alert]:
         """Faults in the actuals that have arrived."""
