@@ -28,7 +28,9 @@ _DATE = re.compile(
     rf"|\d{{4}}[- /]{_MONTH}|\d{{4}}(?:[-/]|[- ]?[MQW])\d\d?|(?:Q[1-4][- /]?|\d\d?[-/])\d{{4}})(?:$|[\sT,_:/Z+])",
     re.IGNORECASE,
 )
-_NUMBER = re.compile(r"[-+−]?(?:[$€£]\s?)?[.,]?\d[\d.,'’\s]*(?:e[-+]?\d+)?\s?[%€]?|[-+]?inf(?:inity)?", re.IGNORECASE)
+_NUMBER = re.compile(
+    r"[-+−(]?(?:[$€£]\s?)?[.,]?\d[\d.,'’\s]*(?:e[-+]?\d+)?\s?[%€)-]?|[-+]?inf(?:inity)?", re.IGNORECASE
+)
 
 
 def kind(cell: str) -> str:
@@ -64,6 +66,16 @@ def is_missing(cells: pa.Array) -> np.ndarray:
     return flags(pc.is_in(pc.ascii_lower(cells), pa.array(MISSING, cells.type)))
 
 
+def is_blank(cells: pa.Array) -> np.ndarray:
+    """Which cells are empty."""
+    return flags(pc.equal(cells, ""))
+
+
+def nulled(cells: pa.Array, mask: np.ndarray) -> pa.Array:
+    """The cells, with null where the mask is true."""
+    return pc.if_else(pa.array(mask), None, cells) if mask.any() else cells
+
+
 def flags(mask: pa.Array) -> np.ndarray:
     """Arrow's booleans as NumPy's."""
     return mask.to_numpy(zero_copy_only=False)
@@ -74,6 +86,11 @@ def unguarded(cells: pa.Array) -> pa.Array:
     if not pc.any(pc.starts_with(cells, "'")).as_py():
         return cells
     return pc.replace_substring_regex(cells, f"^'({FORMULA})", r"\1")
+
+
+def plainly_spaced(cells: pa.Array) -> pa.Array:
+    """Names in which no-break spaces are plain ones, so that two that look the same are the same."""
+    return cells if pc.all(pc.string_is_ascii(cells)).as_py() else pc.replace_substring_regex(cells, r"\p{Zs}", " ")
 
 
 def opening(column: pd.Series, count: int = 20) -> list[str]:

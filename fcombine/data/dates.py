@@ -48,7 +48,7 @@ def readings(text: str) -> Readings:
         r"(?P<unit>Q)(?P<n>\d)[- /]?(?P<y>\d{4})", text, re.I
     ):
         return _sure(_period(found["y"], found["unit"].upper(), int(found["n"])))
-    if not re.fullmatch(r"[\w\s.,/-]{1,40}", text):
+    if not re.fullmatch(r"\w[\w\s.,/-]{1,40}[\w.]", text):
         return Readings()
     parts = re.findall(r"\d+|[^\W\d]+", text)
     named = [part for part in parts if not part.isdecimal()]

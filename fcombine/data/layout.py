@@ -34,17 +34,17 @@ def find_header(rows: Sequence[Sequence[str]], lines: Sequence[int], place: Plac
 
     def merit(i: int) -> tuple[int, ...]:
         cells = {cell for cell in rows[i] if cell}
-        role = any(map(names_a_role, cells))
-        units = not role and all(map(_UNIT.fullmatch, cells))
-        return not dated(i), 0 if units else len(cells), role, kinds[i].count("text"), i
+        roles = {cell for cell in cells if names_a_role(cell)}
+        units = sum(bool(_UNIT.fullmatch(cell)) for cell in cells - roles)
+        return not dated(i), len(cells) * (units < len(cells)), bool(roles), kinds[i].count("text") - units, i
 
     # A row of data has text only where the others do; a stray date or number among the titles is not yet data.
     wide = min(2, sum(want in ("date", "number") for want in usual))
     data = (i for i in valued if not clashes(i) and (dated(i) or "date" not in usual))
     first = next((i for i in data if sum(map(bool, rows[i])) >= wide or i + 1 in valued), len(rows))
     above = [i for i in range(first) if "text" in kinds[i]]
-    if not above and not any(map(any, rows)):
-        raise place.fault("it is empty.")
+    if not above and first == len(rows):
+        raise place.fault("it holds no table.")
     if not above:
         raise place.fault("this is data, with no header above it; add a line that names the columns.", lines[first])
     header = max(above, key=merit)
@@ -82,10 +82,13 @@ def tidy(body: pd.DataFrame, header: Sequence[str], place: Place, widths: pd.Ser
     if not len(body):
         raise place.fault("it has a header but no rows of data.")
     if widths is not None:
-        _check_widths(body, widths.loc[body.index].to_numpy(), len(header), named, place)
+        widths = widths if len(widths) == len(body) else widths.loc[body.index]
+        _check_widths(body, widths.to_numpy(), len(header), named, place)
     names = unguarded(pa.array([" ".join(name.split()) for name in header])).to_pylist()
-    kept = [at for at in range(min(len(names), body.shape[1])) if names[at] or (body[at] != "").any()]
-    return body[kept].set_axis([names[at] or f"Unnamed: {at}" for at in kept], axis=1)
+    kept = [at for at in range(min(len(names), body.shape[1])) if names[at] or not _holds(body[at], "").all()]
+    body = body.copy(deep=False) if len(kept) == body.shape[1] else body[kept]
+    body.columns = [names[at] or f"Unnamed: {at}" for at in kept]
+    return body
 
 
 def _without(body: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
@@ -95,10 +98,16 @@ def _without(body: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
 def _equal(body: pd.DataFrame, cells: Sequence[str]) -> np.ndarray:
     same = np.ones(len(body), dtype=bool)
     for at, cell in enumerate(cells):
-        same &= (body[at] == cell).to_numpy(dtype=bool)
+        same &= _holds(body[at], cell)
         if not same.any():
             break
     return same
+
+
+def _holds(column: pd.Series, cell: str) -> np.ndarray:
+    if column.dtype.kind in "fM":
+        return column.isna().to_numpy() & (not cell)
+    return (column == cell).to_numpy(dtype=bool)
 
 
 def _without_footer(body: pd.DataFrame, place: Place) -> pd.DataFrame:
@@ -128,11 +137,11 @@ def _check_widths(body: pd.DataFrame, widths: np.ndarray, most: int, least: int,
     """Cells that are too many or too few would land in the wrong columns."""
     long = np.zeros(len(body), dtype=bool)
     for at in range(most, body.shape[1]):
-        long |= (body[at] != "").to_numpy(dtype=bool)
+        long |= ~_holds(body[at], "")
     for wrong, fix in (
         (long, "put quotes around any value that holds the separator, such as a number with a comma"),
         ((widths < least) & (least > 1), "if it is not cut short, add a separator for each empty cell"),
     ):
         if wrong.any():
-            at = wrong.argmax()
+            at = int(wrong.argmax())
             raise place.fault(f"it has {widths[at]} cells but the header has {least}; {fix}.", body.index[at])

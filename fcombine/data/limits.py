@@ -11,7 +11,7 @@ MAX_EXPERTS = 5_000
 MAX_GRID_ROWS = 5_000_000  # of one series: 47 years of five-minute data
 MAX_COLUMNS = 100_000
 MAX_BYTES = 2**32  # of one file, unpacked
-MAX_CELLS = 50_000_000  # of a workbook's sheet
+MAX_CELLS = 50_000_000  # of a workbook's sheet, or of a text file whose lines differ in length
 YEARS = (1678, 2261)  # what nanoseconds in 64 bits can hold
 
 
@@ -58,11 +58,11 @@ def check_bytes(count: int, name: str) -> None:
 
 
 def check_cells(count: int, name: str) -> None:
-    """Refuse a sheet that spans more than `MAX_CELLS`."""
+    """Refuse a sheet or a ragged file that spans more than `MAX_CELLS`."""
     if count > MAX_CELLS:
         raise InputError(
-            f"a sheet of {name} spans {count:,} cells, and the limit is {MAX_CELLS:,}; "
-            "delete any stray cell far from the table, or save it as CSV."
+            f"{name} spans {count:,} cells, and the limit is {MAX_CELLS:,}; "
+            "delete any stray cell far from the table, or save it as CSV with nothing below the rows."
         )
 
 
@@ -76,10 +76,17 @@ def check_strays(ds: pd.Series, place: Place, years: float) -> None:
     """Refuse a few times, or one day's, that lie `years` and very many steps away from all the others."""
     if ds.dtype.kind != "M":
         return
-    days = pd.DatetimeIndex(ds).as_unit("s").asi8 / 86_400
-    distinct = np.unique(days if (days[1:] >= days[:-1]).all() else pd.unique(days))
-    if len(gaps := np.diff(distinct)) < 3:
+    ticks, day = ds.array.asi8, np.timedelta64(1, "D") // np.timedelta64(1, ds.dt.unit)
+    far = int(365 * years * day)
+    # No gap is longer than the whole span, or than the longest step from one row to the next.
+    if (
+        len(ds) < 4
+        or int(ticks.max()) - int(ticks.min()) < far
+        or -far < (moves := np.diff(ticks)).min() <= moves.max() < far
+    ):
         return
+    days = ticks / day
+    gaps = np.diff(distinct := np.sort(pd.unique(days)))
     for at in np.flatnonzero(gaps > max(365 * years, 100 * np.median(gaps))):
         few, many = sorted((distinct[: at + 1], distinct[at + 1 :]), key=len)
         if 2 * len(few) < len(many) and (len(few) <= 3 or few[-1] - few[0] < 1):

@@ -71,8 +71,8 @@ def lookup(name: str, among: Iterable[str]) -> str | None:
         return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
     choices = list(among)
-    if name in choices:
-        return name
+    if name in choices or not choices:
+        return name if choices else None
     wanted = folded(name)
     close = [choice for choice in choices if folded(choice) == wanted]
     return close[0] if len(close) == 1 else None

@@ -1,6 +1,7 @@
 """Times written as numbers: steps, serial days, seconds from 1970, and the numbered hours or periods of a day."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pyarrow.compute as pc
 
 from fcombine.core.tape import DAY, HOUR, SECOND, Ints
 from fcombine.data import names
-from fcombine.data.cells import Place, as_text
+from fcombine.data.cells import Place, as_text, is_blank
 from fcombine.data.durations import Duration, on_clock
 from fcombine.data.numbers import Numbers, is_numeric
 from fcombine.data.options import Reading
@@ -75,10 +76,10 @@ def within_day(days: Ints, column: pd.Series, reading: Reading, place: Place) ->
         return Stamps(days + pd.TimedeltaIndex(column).as_unit("us").asi8)
     if not is_numeric(column):
         cells = as_text(column)
-        check_present(column, pc.equal(cells, "").to_numpy(zero_copy_only=False), place)
+        check_present(column, is_blank(cells), place)
         if pc.any(pc.match_substring_regex(cells, r"\d[:h]\d|[aApP][mM]")).as_py():
             clocks = read_clocks(column, cells, reading, place)
-            return Stamps(days + clocks.wall, clocks.offset, None, clocks.ending, clocks.starting)
+            return replace(clocks, wall=days + clocks.wall)
         bare = pc.replace_substring_regex(cells, r"(?i)^(?:HE|H|SP|P)? ?(\d+) ?(?:DST|[*ABX])?$", r"\1")
         column = pd.Series(bare.to_pandas().array, column.index, name=column.name)
     numbers = Numbers([], reading.decimal, ".", place)(column)
@@ -101,6 +102,9 @@ def _periods(days: Ints, numbers: Ints, column: pd.Series, hourly: bool, reading
     length = HOUR if hourly and numbers.max() <= 25 else _length(days, numbers, column, reading, place)
     base = _base(numbers, column, hourly, reading, place)
     note(f"read column {column.name!r} as periods of {Duration(micros=length)}, of which {base} starts at midnight.")
+    if hourly and len(numbers) > 2:  # the repeated hour may be numbered 25 and stand in its place
+        extra = np.flatnonzero((numbers[1:-1] == 25) & (numbers[2:] == numbers[:-2] + 1)) + 1
+        numbers[extra] = numbers[extra - 1]
     since = (numbers - base) * length
     day, midnights = pd.factorize(days)
     latest = pd.Series(since).groupby(day).transform("max").to_numpy() + length
@@ -127,6 +131,8 @@ def _periods(days: Ints, numbers: Ints, column: pd.Series, hourly: bool, reading
     longer = (lasts > DAY) & ((latest > DAY) | (not hourly) & ~uneven)
     shorter = (lasts < DAY) & (latest <= lasts) & on_a_day_with(skipped)
     counted = longer | shorter
+    # An hour that ends as the clock jumps may bear the time that it jumps to.
+    since = since - length * (skipped & ~counted & (base == 1) & ~np.isin(days + since - length, days + since))
     offset = np.where(counted, offsets_in(tz, opens + since), 0)
     wall = np.where(counted, opens + since + offset, days + since)
     return Stamps(wall, np.where(counted, offset, np.nan), starting=True)

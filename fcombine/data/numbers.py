@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fcombine.data.cells import Place, as_text, flags, is_missing, kind, opening
+from fcombine.data.cells import Place, as_text, flags, is_blank, is_missing, kind, nulled, opening
 from fcombine.errors import InputError
 
 _GAP = r"[ '’]"
@@ -60,9 +60,9 @@ class Numbers:
 
     def _parse(self, column: pd.Series) -> np.ndarray:
         cells = as_text(column)
-        if self._given != "," and (plain := _plain(cells)) is not None:
-            if self._given or _marks(cells[:100]) or self._mark(column, cells) == ".":
-                return plain
+        plain = None if self._given == "," else _plain(cells)
+        if plain is not None and (self._given or self._mark(column, cells)) == ".":
+            return plain
         cells, scale = _cleaned(cells)
         mark = self._given or self._mark(column, cells)
         if (wrong := ~flags(pc.match_substring_regex(cells, _FORMS[mark]).fill_null(True))).any():
@@ -109,8 +109,7 @@ def _split(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
 def _plain(cells: pa.Array) -> np.ndarray | None:
     """The numbers, if all are written as a program writes them."""
     try:
-        blank = pc.equal(cells, "")
-        return _floats(pc.if_else(blank, None, cells) if pc.any(blank).as_py() else cells)
+        return _floats(nulled(cells, is_blank(cells)))
     except pa.ArrowInvalid:
         return None
 
@@ -121,10 +120,12 @@ def _floats(cells: pa.Array) -> np.ndarray:
 
 def _cleaned(cells: pa.Array) -> tuple[pa.Array, int]:
     """Null for the missing, plain characters, no unit if all have the same one, and what to divide by."""
-    cells = pc.if_else(pa.array(is_missing(cells)), None, cells)
+    cells = nulled(cells, is_missing(cells))
     if not pc.all(pc.string_is_ascii(cells)).as_py():
         cells = pc.utf8_normalize(cells, "NFKC")
         cells = pc.replace_substring(pc.replace_substring(cells, "−", "-"), "∞", "inf")
+    if pc.any(pc.or_(pc.ends_with(cells, ")"), pc.ends_with(cells, "-"))).as_py():  # accountants' negatives
+        cells = pc.replace_substring_regex(cells, r"^(?:\((\d.*)\)|(\d.*)-)$", r"-\1\2")
     filled = cells.drop_null()
     if len(filled) and (found := _WITH_UNIT.fullmatch(filled[0].as_py())):
         unit = f" ?{re.escape(found[2])}$" if found[2] else f"^{re.escape(found[3])} ?"

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fcombine.data import limits, reshape
-from fcombine.data.cells import Place, as_text, unguarded
+from fcombine.data.cells import Place, as_text, is_blank, nulled, plainly_spaced, unguarded
 from fcombine.data.join import joined
 from fcombine.data.names import ROLES, lookup
 from fcombine.data.numbers import Numbers, is_numeric, looks_numeric
@@ -77,7 +77,7 @@ def read_tidy(source: Any, reading: Reading, purpose: Purpose) -> Tidy:
                 raise InputError(f"none of the files has the column {name!r} that --{option} names.")
         parts = []
         for count, one in enumerate(loaded, 1):
-            place = one.place if one.index is None else Place(f"table {count}", "row")
+            place = one.place if one.own_index is None else Place(f"table {count}", "row")
             parts.append(_tidied(one._replace(place=place), each, "series" if purpose == "series" else "forecasts"))
         return Tidy(
             joined([(part.name, part.frame) for part in parts], reading.duplicates),
@@ -114,14 +114,14 @@ def _tidied(source: Source, reading: Reading, purpose: Purpose) -> Tidy:
         keys = [key for key in keys_of(frame) if key != "cutoff" or purpose != "series"]
         compared = [name for name in frame if name not in (*keys, *ignored) and not name.startswith("Unnamed: ")]
         compared = [name for name in compared if name == "y" or "cutoff" in keys or "cutoff" not in frame]
-        own = purpose == "forecasts" and source.index is not None
+        own = purpose == "forecasts" and source.own_index is not None
         stay: Stay = "never" if purpose == "series" or panel else "in a frame" if own else "as events"
         frame = without_repeats(frame, keys, reading.duplicates, compared, place, may_stay=stay)
-        if purpose == "series" or source.index is None:
+        if purpose == "series" or source.own_index is None:
             limits.check_strays(frame["ds"], place, years=0.8 if purpose == "series" else 5)
     if panel:
         frame = reshape.lengthened(frame, panel)
-    frame.index = _index(frame, None if panel or models else source.index)
+    frame.index = _index(frame, None if panel or models else source.own_index)
     return Tidy(frame, place.name, faults, (*aside, *ignored), tuple(models))
 
 
@@ -147,17 +147,21 @@ def _typed(
                 raise
             faults[name] = fault
     for name in labels:
-        if (name == roles.model or not source.typed) and (blank := as_text(frame[name]).to_pandas() == "").any():
-            raise place.cell(frame[name], blank.to_numpy(), "leaves the row without a name; fill it in.")
+        if (name == roles.model or not source.typed) and (blank := is_blank(as_text(frame[name]))).any():
+            raise place.cell(frame[name], blank, "leaves the row without a name; fill it in.")
     if source.typed:
         for name, column in changed.items():
             frame[name] = column
         return frame, faults
-    for name in frame:
-        if name not in changed and name not in times:
-            text = unguarded(as_text(frame[name])).to_pandas()
-            changed[name] = text.mask(text == "").array
-    return pd.DataFrame({name: changed.get(name, frame[name]) for name in frame}, frame.index), faults
+    for name, dtype in frame.dtypes.items():
+        if name not in changed and name not in times and dtype.kind not in "fM":
+            cells = unguarded(as_text(frame[name]))
+            changed[name] = (
+                (plainly_spaced(cells) if name in labels else nulled(cells, is_blank(cells))).to_pandas().array
+            )
+    columns = {name: changed[name] if name in changed else frame[name].array for name in frame}
+    # pandas is slow with many columns unless they are in one block, which takes a copy.
+    return pd.DataFrame(columns, frame.index, copy=len(columns) > 50), faults
 
 
 def _canonical(frame: pd.DataFrame, roles: Roles, reading: Reading, place: Place) -> tuple[pd.DataFrame, list[str]]:

@@ -28,12 +28,16 @@ def repeated(frame: pd.DataFrame, keys: Sequence[str]) -> np.ndarray | None:
     if _in_order(frame, keys):
         return None
     code, size = np.zeros(len(frame), dtype=np.int64), 1
-    for key in keys:
-        codes, distinct = pd.factorize(frame[key], use_na_sentinel=False)
-        code *= len(distinct)
+    # Times first: a panel has few pairs of them, so that the codes stay dense and cheap to count.
+    for key in sorted(keys, key=lambda key: key == "unique_id"):
+        column = frame[key]
+        codes, distinct = pd.factorize(ticks(column) if key in ("ds", "cutoff") else column, size_hint=1024)
+        code *= len(distinct) + 1
         code += codes
-        if (size := size * len(distinct)) > 2 * len(frame):
-            code, distinct = pd.factorize(code)
+        code += 1  # a missing name has the code -1
+        size *= len(distinct) + 1
+        if size > 4 * len(frame) or (key == "ds" and "cutoff" in keys):
+            code, distinct = pd.factorize(code, size_hint=1024)
             size = len(distinct)
     counts = np.bincount(code)
     return counts[code] > 1 if counts.max() > 1 else None
@@ -71,7 +75,7 @@ def merged(
 ) -> pd.DataFrame:
     """The frame with one row, at the place of the first, for each group of repeated `rows`.
 
-    A value fills an empty cell. Where `compared` columns disagree and `how` is None, `refusal` gets the two rows' labels.
+    A value fills an empty cell. Where `compared` columns disagree and `how` is None, `refusal` gets the rows' labels.
     """
     twins = frame[rows]
     group = twins.groupby(list(keys), sort=False, dropna=False, observed=True).ngroup().to_numpy()
@@ -101,7 +105,8 @@ def without_repeats(
     splitting = [name for name in labels if 2 * frame[name].nunique() <= len(frame)]
     splitting = [name for name in splitting if not frame[rows].duplicated([*keys, name]).any()]
     if how is None and may_stay != "never" and not splitting and _by_date(frame):
-        if (events := _separate_events(frame, keys, rows)) or may_stay == "in a frame":
+        events = _separate_events(frame, keys, rows)
+        if events or may_stay == "in a frame":
             (note if events else warn)(
                 f"{place.lines(frame.index[rows])} share their dates, and each is taken as an event of its own; "
                 "--id tells series apart, and --duplicates merges repeats."

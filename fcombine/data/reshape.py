@@ -73,7 +73,7 @@ def series_columns(frame: pd.DataFrame, free: list[str], reading: Reading, place
     """The columns of a wide panel that `series` names."""
     if reading.series == ("all",) and "all" not in free:
         numeric = [name for name in free if looks_numeric(frame[name])]
-        if others := [name for name in numeric if names.not_a_forecast(name)]:
+        if others := [name for name in numeric if names.not_a_forecast(name) and name not in ("NO", "ID")]:  # places
             note(f"{listing(others)} are not taken as series; name one with --series if it is.")
         if numeric == others:
             raise place.fault("it has no column of numbers to take as a series.")

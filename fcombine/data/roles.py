@@ -120,6 +120,8 @@ def _chosen(frame: pd.DataFrame, free: list[str], dated: list[str], place: Place
         if found := [name for name in free if says(name, pattern)]:
             return found[0]
     for name in free:
+        if says(name, "(.* )?time( .*)?") and any(re.match(r"\d{8}", cell) for cell in opening(frame[name], 1)):
+            return name
         if not is_numeric(frame[name]) and any(map(_CLOCK.search, opening(frame[name], 3))):
             return name  # to be refused, since a table of hours must not pass as one with no times
     # A count is the time only if it does count: a column of leads or of weekdays starts again.

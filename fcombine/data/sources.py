@@ -10,6 +10,7 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -38,7 +39,7 @@ class Source(NamedTuple):
     place: Place
     typed: bool  # whether its columns have types of their own, or are as someone typed them
     decimal: str | None  # the decimal mark that goes with its form, if any does
-    index: pd.Index | None = None  # a frame's own
+    own_index: pd.Index | None = None  # a frame's
 
 
 def load(source: Any, reading: Reading) -> Source:
@@ -71,15 +72,17 @@ def load(source: Any, reading: Reading) -> Source:
         return _checked(Source(frame, place, False, None))
     from fcombine.data.delimited import read_delimited
 
-    frame, separator = read_delimited(
-        data, None if isinstance(source, io.TextIOBase) else reading.encoding, Place(name)
-    )
+    if isinstance(source, io.TextIOBase):
+        reading = replace(reading, encoding="utf-8")
+    frame, separator = read_delimited(data, reading, Place(name))
     return _checked(Source(frame, Place(name), False, "." if separator == "," else None))
 
 
 def _content(source: Any, name: str) -> bytes:
     if isinstance(source, Path):
         limits.check_bytes(source.stat().st_size, name)
+        if source.is_file():
+            return source.read_bytes()
         with source.open("rb") as file:
             return _drained(file, name)
     return _drained(getattr(sys.stdin, "buffer", sys.stdin) if source == "-" else source, name)

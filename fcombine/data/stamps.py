@@ -3,7 +3,7 @@
 import datetime as dt
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -48,6 +48,7 @@ class Stamps:
     zone: dt.tzinfo | None = None  # of a column that has one; its wall times are then UTC's
     ending: bool = False  # whether its days run up to 24:00, and never start at 00:00
     starting: bool = False  # whether it is plain that each marks the start of its interval
+    order: str | None = None  # of day, month and year, where its dates showed that
 
 
 def read_stamps(column: pd.Series, reading: Reading, place: Place) -> Stamps:
@@ -133,12 +134,12 @@ def _written(column: pd.Series, cells: pa.Array, reading: Reading, place: Place)
     parts = pc.extract_regex(cells, _SPLIT)
     if (broken := flags(parts.is_null())).any():
         raise place.cell(column, broken, f"is not a time; {_EXAMPLE}.")
-    days = _days(column, parts.field("date"), reading.dates, place)
+    days, order = _days(column, parts.field("date"), reading.dates, place)
     clocks = read_clocks(column, parts.field("clock"), reading, place)
-    return Stamps(days * DAY + clocks.wall, clocks.offset, None, clocks.ending, clocks.starting)
+    return replace(clocks, wall=days * DAY + clocks.wall, order=order)
 
 
-def _days(column: pd.Series, cells: pa.Array, given: str | None, place: Place) -> Ints:
+def _days(column: pd.Series, cells: pa.Array, given: str | None, place: Place) -> tuple[Ints, str | None]:
     texts, codes = _distinct(pc.replace_substring_regex(cells, r"\s+(?:-|–|to)\s+\d.*\d{4}.*$", ""))
     options = [dates.readings(text) for text in texts]
     if dates.Readings() in options:
@@ -158,7 +159,7 @@ def _days(column: pd.Series, cells: pa.Array, given: str | None, place: Place) -
     if not given and not sure.all():
         _check_half_converted(column, texts, options, codes, place)
         note(f"read the dates in column {column.name!r} as {order}.")
-    return np.array(days)[codes]
+    return np.array(days)[codes], None if sure.all() else orders[0]
 
 
 def _check_half_converted(

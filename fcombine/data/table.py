@@ -1,5 +1,7 @@
 """The forecast table: rows to forecast, their actuals, and a column per expert."""
 
+import difflib
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,7 +39,7 @@ def as_forecast_table(source: Any, *, needs_y: bool = False, **reading: Any) -> 
     options = Reading.of(**reading)
     tidy = read_tidy(source, options, "forecasts")
     frame = tidy.frame
-    experts = _named_experts(tidy, options) or _experts(tidy)
+    experts = _named_experts(tidy, options) or _experts(tidy, options)
     if "y" not in frame:
         if needs_y:
             raise InputError(f"{tidy.name} has no column y; name the actual with --y, among {listing(experts)}.")
@@ -70,9 +72,14 @@ def _named_experts(tidy: Tidy, reading: Reading) -> list[str]:
     return [_check_numbers(tidy, name) for name in dict.fromkeys(found.values()) if name]
 
 
-def _experts(tidy: Tidy) -> list[str]:
+def _experts(tidy: Tidy, reading: Reading) -> list[str]:
+    for name in () if "ignore" in reading.usual else reading.ignore:
+        # Ignoring a column that is not there is harmless, unless a slip of the pen leaves it among the experts.
+        rest = [column for column in tidy.frame if not lookup(column, reading.ignore)]
+        if not lookup(name, [*tidy.frame, *tidy.aside]) and difflib.get_close_matches(name, rest, 1, 0.8):
+            raise unknown(f"column of {tidy.name}", name, rest)
     if tidy.models:
-        return [name for name in tidy.models if name not in tidy.aside and not names.is_output(name)]
+        return [name for name in tidy.models if not lookup(name, reading.ignore) and not names.is_output(name)]
     experts, others = [], []
     for name, dtype in tidy.frame.dtypes.items():
         if (
@@ -127,7 +134,7 @@ def _bounds(tidy: Tidy, experts: list[str]) -> dict[float, dict[str, tuple[str, 
     return bounds
 
 
-def _owner(tidy: Tidy, found: Any, experts: list[str]) -> str | None:
+def _owner(tidy: Tidy, found: re.Match[str], experts: list[str]) -> str | None:
     """The expert that a column of bounds or confidences belongs to."""
     expert = lookup(found[1], experts)
     if not expert and not lookup(found[1], tidy.frame.columns) and not names.is_output(found[0]):
@@ -139,8 +146,7 @@ def _warn_of_strangers(table: ForecastTable) -> None:
     """Only the data can tell these from a perfect or a dreadful expert, so they stay, and the user hears of it."""
     head = table.frame.iloc[:_ROWS_TO_JUDGE]
     y, strangers = head["y"].to_numpy(), dict[str, list[str]]()
-    for name in table.experts:
-        x = head[name].to_numpy(dtype=float)
+    for name, x in zip(table.experts, head[list(table.experts)].to_numpy(dtype=float).T, strict=True):
         both = np.isfinite(x) & np.isfinite(y)
         if both.sum() >= _FEWEST_TO_JUDGE and (what := _oddity(x[both], y[both])):
             strangers.setdefault(what, []).append(name)
@@ -151,10 +157,10 @@ def _warn_of_strangers(table: ForecastTable) -> None:
 def _oddity(x: np.ndarray, y: np.ndarray) -> str | None:
     if y.min() == y.max() or max(np.abs(x).max(), np.abs(y).max()) > 1e150:
         return None
-    spread, miss = np.abs(y - np.median(y)).mean(), np.abs(x - y)
+    spread, miss = np.abs(y - y.mean()).mean(), np.abs(x - y)
     if miss.mean() <= 1e-3 * spread:
         return "equals the actual"
-    if np.median(miss) <= spread:
+    if miss.mean() <= spread or np.median(miss) <= spread:
         return None
     if not (x % 1).any() and np.isin(np.diff(x), (0, 1)).mean() > 0.9 and x.min() < x.max():
         return "counts like a row number or a fold"

@@ -37,7 +37,8 @@ class Times:
         if self._ready():
             return {}, None
         stamps = self._stamps()
-        cutoff = self._one(self.frame[self.roles.cutoff]) if self.roles.cutoff else None
+        order = stamps.order if isinstance(stamps, Stamps) else None
+        cutoff = self._one(self.frame[self.roles.cutoff], order) if self.roles.cutoff else None
         if cutoff is not None and isinstance(cutoff, Stamps) != isinstance(stamps, Stamps):
             raise self.place.fault(
                 f"only one of {column.name!r} and {self.roles.cutoff!r} has dates; write both alike."
@@ -83,9 +84,9 @@ class Times:
             first, last = limits.YEARS
             raise self.place.cell(column, wrong, f"is not in the years {first} to {last}; correct its year.")
 
-    def _one(self, column: pd.Series) -> Stamps | Ints:
+    def _one(self, column: pd.Series, order: str | None = None) -> Stamps | Ints:
         read = read_numbered if looks_numeric(column) else read_stamps
-        stamps = read(column, self.reading, self.place)
+        stamps = read(column, replace(self.reading, dates=self.reading.dates or order), self.place)
         if isinstance(stamps, Stamps):
             self._check_years(column, stamps.wall.view("M8[us]"))
         return stamps
@@ -108,7 +109,7 @@ class Times:
             hour, minute = (as_text(part).to_pandas().set_axis(date.index) for part in rest[:2])
             clock = (hour + ":" + minute.str.zfill(2)).rename("+".join(self.roles.time[-2:]))
         reading = replace(self.reading, clock=stamps.zone or self._clock(str(clock.name)))
-        return replace(within_day(days, clock, reading, self.place), zone=stamps.zone)
+        return replace(within_day(days, clock, reading, self.place), zone=stamps.zone, order=stamps.order)
 
     def _clock(self, name: str) -> dt.tzinfo | None:
         """The zone that a column's stamps are written in, where an option or its header says so."""
