@@ -144,6 +144,7 @@ class CalendarModel(Regression):
     def terms(self, design: Design) -> Terms:
         level = design.mean(design.known, self.span(design))
         terms = [2 * np.ones(1), 0.2 * level, *design.weekdays(), *scaled(0.2, design.annual(6))]
+        terms += [self.baseline(design) - level]  # so that the harmonics can take over where 52 weeks drift
         terms += scaled(0.5, design.holidays()) + scaled(0.2, design.named_holidays())
         terms += scaled(0.05, crossed(design.annual(1), design.weekdays()[5:]))
         return terms + scaled(2, weather_terms(design, lagged=False))

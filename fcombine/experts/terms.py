@@ -96,8 +96,6 @@ class Design:
         """The mean of the last `length` cells, moved by how far the target usually lies above them in the fit."""
         start, stop = self.fit.start + self._shift, self.fit.stop + self._shift
         seasons = self._series[start : stop - (stop - start) % self.cycle].reshape(-1, self.cycle)
-        if not self.history.daily:
-            seasons = seasons[-4:]  # 52 weeks drift through the year
         trend = (seasons[-1] - seasons[0]).mean() / max(len(seasons) - 1, 1)
         profile = seasons.mean(axis=0) - trend * np.arange(self.cycle) / self.cycle
         # The origins are a row apart, so their places in the season repeat.
