@@ -9,8 +9,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
+import numpy as np
+
 from fcombine.core.jit import kernel
-from fcombine.core.tape import Arrays, Job, Tape
+from fcombine.core.tape import Arrays, Floats, Job, Tape
 from fcombine.core.vector import larger, smaller
 from fcombine.errors import InputError
 from fcombine.losses import Loss, get_loss
@@ -18,7 +20,7 @@ from fcombine.losses.kernels import value
 from fcombine.rules.base import KernelRule, Layout
 from fcombine.rules.families import ForgetfulRule, refuse_quantiles, require_positive
 from fcombine.rules.loop import Learner, Round
-from fcombine.rules.mixing import exponentiate, gap, mix
+from fcombine.rules.mixing import ROUNDING, exponentiate, gap, mix
 
 ETA, C, BUDGET, AVERAGES, WIDENS, FORGETTING, GIVEN_LOW, GIVEN_HIGH, LOW_COLUMN, HIGH_COLUMN = range(10)
 MISS, LAST_RATE, CHARGED, BEST = range(4)
@@ -116,6 +118,12 @@ def update(learner: Learner, this: Round, y: float, f: float) -> None:
             top = max(top, lead[k])
     scalars[CHARGED] = kept * scalars[CHARGED] + charge
     scalars[BEST], scalars[LAST_RATE] = max(scalars[CHARGED] - top, 0.0), this.notes[RATE]
+
+
+def outside(y: Floats, notes: Floats) -> np.ndarray:
+    """Whether each actual fell outside the range that its round's notes hold."""
+    low, width = notes[..., LOW], notes[..., WIDTH]
+    return np.abs(y - low - width / 2) > width / 2 + ROUNDING * (np.abs(low) + width)
 
 
 @dataclass(frozen=True, kw_only=True)

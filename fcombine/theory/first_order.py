@@ -12,7 +12,7 @@ from fcombine.theory.rounds import Claim, Rounds, before, ratio
 
 def quantity(rounds: Rounds, linearised: bool) -> str:
     """What the sum of the excess losses is called."""
-    return f"linearised regret in {rounds.loss} loss" if linearised else f"regret in mean {rounds.loss} loss of the mix"
+    return f"linearised regret in {rounds.loss} loss" if linearised else f"regret in weighted {rounds.loss} loss"
 
 
 def _hoeffding(rounds: Rounds, excess: Floats, temperature: Floats, cost: Floats) -> Floats:

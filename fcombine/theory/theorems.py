@@ -16,7 +16,7 @@ from fcombine.theory.rounds import Claim, Rounds
 
 _LEARNS_NOTHING = "it learns nothing, so its regret can grow with every round"
 _UNPROVEN = {
-    "auto": "it corrects the experts by regressions and shares learners between hours, which no theorem here covers",
+    "auto": "it adds learnt corrections to the mix of experts, which no theorem here covers; ml-poly has a bound",
     "boa": "its rates include the current round, as opera's do, and the theorem for BOA needs them fixed beforehand",
     "ftl": "following the leader has no worst-case guarantee: an adversary can make it lose every round",
     "mean": _LEARNS_NOTHING,

@@ -6,7 +6,7 @@ from fcombine.core.tape import Floats
 from fcombine.losses import Loss, kernels
 from fcombine.rules.aggregating import Aggregating
 from fcombine.rules.mixing import ROUNDING
-from fcombine.rules.ranges import COEFFICIENT, LOW, RATE, WIDTH, RangedRule
+from fcombine.rules.ranges import COEFFICIENT, LOW, RATE, WIDTH, RangedRule, outside
 from fcombine.theory.rounds import Claim, Fails, Rounds, ratio
 
 # The log loss of a probability of 1e-9. Nearer to certainty, the cap on the loss and rounding show in the regret.
@@ -37,9 +37,9 @@ def theorem_2(rule: RangedRule, rounds: Rounds) -> Claim:
         unit = float(loss.value(0.0, rule.width))
     elif rounds.loss.name != "log":
         quantity += ", each round scaled to its range"
-    outside = rounds.real & ((rounds.y < low - rounding) | (rounds.y > low + width + rounding))
+    clipped = rounds.real[..., 0] & outside(rounds.y[..., 0], rounds.notes)
     unless = _unmet(rule, loss, rounds, y, ours, theirs) if isinstance(rule, Aggregating) else {}
-    return Claim(theorem, quantity, unit * excess, unit * bound, unless, int(outside.sum()))
+    return Claim(theorem, quantity, unit * excess, unit * bound, unless, int(clipped.sum()))
 
 
 def _unmet(rule: Aggregating, loss: Loss, rounds: Rounds, y: Floats, ours: Floats, theirs: Floats) -> dict[str, Fails]:
