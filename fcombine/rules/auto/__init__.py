@@ -43,16 +43,15 @@ class Auto(Rule):
     name = "auto"
     version = 2
     ridges: ClassVar[Mapping[str, Ridge]] = {
-        "lead": Ridge(200, slowest=25),
-        "series": Ridge(100, np.zeros_like),
+        "lead": Ridge(100, borrow=0.4, slowest=25, keep=0.9995),
+        "series": Ridge(50, np.zeros_like, keep=0.999),
         "season": Ridge(100, _season, 6, borrow=0.15, slowest=7),
         "day": Ridge(100, _kind_of_day, 4, borrow=0.15, slowest=7),
     }
     # Each filter corrects the ridges' mean or, if marked, the centre itself.
     filters: ClassVar[Mapping[str, tuple[Kalman, bool]]] = {
-        "slow": (Kalman(0.02, keep=0.97), False),
-        "fast": (Kalman(0.05, keep=0.99, drift=0.03), False),
-        "free": (Kalman(0.03, drift=0.1), True),
+        "recent": (Kalman(0.04, keep=0.99, drift=0.02), False),
+        "free": (Kalman(0.06, drift=0.007), True),
     }
 
     def __post_init__(self) -> None:
@@ -80,7 +79,7 @@ class Auto(Rule):
             **{name: ridge.state_shapes(size, width) for name, ridge in self.ridges.items()},
             **{name: kalman.state_shapes(size, width) for name, (kalman, _) in self.filters.items()},
             "limits": limits.state_shapes(size),
-            "best": MLPoly().state_shapes(Size(series, series, 2 + len(self.filters))),
+            "best": MLPoly().state_shapes(Size(series, series, 1 + len(self.ridges) + len(self.filters))),
             "plain": MLPoly().state_shapes(size),
             "tilt": MLPoly().state_shapes(Size(series, series, 1 + len(SHIFTS))),
         }
@@ -147,7 +146,7 @@ class Auto(Rule):
 
     def _choose(self, tape: Tape, state: Arrays, memo: Arrays, out: Floats) -> list[Job]:
         """ML-Poly over the centre and its corrections, so that corrections which do not help fade away."""
-        forecasts = [memo[name] for name in ("centre", "ridges", *self.filters)]
+        forecasts = [memo[name] for name in ("centre", *self.ridges, *self.filters)]
         pool = _pool(tape, len(forecasts))
 
         def gather() -> None:

@@ -71,17 +71,17 @@ def _mix(tape: Tape, a: _Comparing, row: int) -> None:
             gap = a.work[count] = tape.x[row, k] - a.sheet.centre[row]
             count += 1
             mean, total = mean + confidence * gap, total + confidence
-            skill = (record[k, FAST_PAR] + 1.0) / (record[k, FAST_LOSS] + 1.0)
+            skill = (record[k, FAST_PAR] + 0.1) / (record[k, FAST_LOSS] + 0.1)
             weight = confidence * skill * skill
             fast, fast_total = fast + weight * gap, fast_total + weight
-            skill = (record[k, SLOW_PAR] + 1.0) / (record[k, SLOW_LOSS] + 1.0)
+            skill = (record[k, SLOW_PAR] + 0.1) / (record[k, SLOW_LOSS] + 0.1)
             weight = confidence * skill * skill * skill * skill * skill
             slow, slow_total = slow + weight * gap, slow_total + weight
     median = 0.0
     for half in range(2 if count else 0):
         median += nth_smallest(a.work, count, (count - half) // 2) / 2.0
     for j, gap in enumerate((mean / total, median, fast / fast_total, slow / slow_total)):
-        out[j] = feature(gap, unit)
+        out[j] = 2.5 * feature(gap, unit)
 
 
 @kernel
@@ -114,14 +114,14 @@ def _learn(tape: Tape, a: _Comparing, row: int) -> None:
     each = FULL if series[TAKEN] + FULL * newcomers <= FULL_SEATS else 1 if series[TAKEN] + newcomers <= SEATS else -1
     ticks = advance(tape, row, series, CLOCK, DAY)
     fast, slow = exp(FAST_DECAY * ticks), exp(SLOW_DECAY * ticks)
-    par = feature(tape.y[row] - centre, unit) ** 2
+    par = feature(tape.y[row] - centre, 3.0 * unit) ** 2
     for k in range(len(record)):
         confidence = trust(tape, row, k)
         if confidence > 0.0:
             if record[k, GRANTED] == 0.0:
                 record[k, SEAT], record[k, GRANTED] = series[TAKEN], each
                 series[TAKEN] += max(each, 0)
-            loss = feature(tape.y[row] - tape.x[row, k], unit) ** 2
+            loss = feature(tape.y[row] - tape.x[row, k], 3.0 * unit) ** 2
             record[k, FAST_LOSS] = fast * record[k, FAST_LOSS] + loss
             record[k, FAST_PAR] = fast * record[k, FAST_PAR] + par
             record[k, SLOW_LOSS] = slow * record[k, SLOW_LOSS] + loss

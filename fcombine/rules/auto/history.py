@@ -25,13 +25,12 @@ ERRORS = (
     Recall(TIME_OF_DAY, LATEST), Recall(TIME_OF_DAY, 0.7), Recall(TIME_OF_DAY, 0.95),
     Recall(TIME_OF_WEEK, LATEST), Recall(TIME_OF_WEEK, 0.85),
 )  # fmt: skip
-SHAPES = 6
-RECALLS, CELLS = tabulate(*ERRORS, *[Recall(TIME_OF_DAY, 0.9)] * SHAPES, Recall(ANY_TIME, LATEST, HOUR))
-LAST_ACTUAL = len(RECALLS) - 1
+SHAPES = 7
+RECALLS, CELLS = tabulate(*ERRORS, *[Recall(TIME_OF_DAY, 0.9)] * SHAPES, *ERRORS[:2])
 # Where each group of features starts.
 WEEKDAY, WAVES, RECALLED = 1, 8, 16
 SHAPED = RECALLED + len(ERRORS)
-FEATURES = RECALLED + LAST_ACTUAL
+FEATURES = SHAPED + SHAPES
 LARGEST_ERROR = 6.0
 
 
@@ -77,10 +76,11 @@ def _describe(tape: Tape, a: _Recalling, row: int) -> None:
     for j in range(3):
         shape[j] = batch.around(centre, a.places, row, (1, 4, 12)[j]) - centre[row]
     shape[3], shape[4] = first - centre[row], centre[a.places[row, batch.LAST]] - centre[row]
-    shape[5] = recalled(tape, row, cells, a.recalls[LAST_ACTUAL]) - first
+    for j in range(1, 3):
+        shape[SHAPES - j] = recalled(tape, row, cells, a.recalls[-j]) - first
     for j in range(RECALLED, FEATURES):
         value = recalled(tape, row, cells, a.recalls[j - RECALLED])
-        out[j] = feature(value if j < SHAPED else shape[j - SHAPED] - value, unit)
+        out[j] = 2.0 * feature(value if j < SHAPED else (shape[j - SHAPED] - value) / 3.0, unit)
 
 
 @kernel
@@ -88,7 +88,7 @@ def _learn(tape: Tape, a: _Recalling, row: int) -> None:
     error, largest = tape.y[row] - a.sheet.centre[row], LARGEST_ERROR * a.sheet.unit[row]
     if largest > 0.0:
         error = smaller(larger(error, -largest), largest)
-    for j in range(RECALLED, FEATURES + 1):
+    for j in range(RECALLED, FEATURES + 2):
         value = error if j < SHAPED else a.shape[row, j - SHAPED] if j < FEATURES else tape.y[row]
         remember(tape, row, a.cells[tape.series[row]], a.recalls[j - RECALLED], value)
 

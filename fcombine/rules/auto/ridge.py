@@ -21,6 +21,11 @@ CLOCK, PLACE, NEXT, ROWS, AGE, FITTED, COUNT, SQUARES, WIDTH = range(9)
 COEFFICIENTS, MOMENTS, SIGNAL, FREEDOM = range(4)
 PENALTY, VARIANCE = 0, 4  # the scratch vectors that are not pooled from the groups' own
 HUBER = 3.0
+SHARE = 0.8  # as `borrow`, for the evidence that a feature is relevant, which reaches further than the equations do
+# A feature's mean square counts as at least FLOOR + EARLY / rows of the noise, so that small or new ones stay damped.
+FLOOR, EARLY = 0.05, 20.0
+# The noise is taken as NOISE times the mean squared error, and the usual penalty as DOUBT degrees of freedom.
+NOISE, DOUBT = 2.0, 0.2
 
 
 class _Settings(NamedTuple):
@@ -28,11 +33,6 @@ class _Settings(NamedTuple):
     decay: float
     borrow: float
     slowest: float
-    share: float = 0.8
-    floor: float = 0.05
-    early: float = 20.0
-    noise: float = 3.0
-    doubt: float = 0.1
 
 
 class _Regressing(NamedTuple):
@@ -59,8 +59,7 @@ class Ridge:
     groups: int = 1
     borrow: float = 0.5  # the weight of a group an hour of lead away; of any other group, where there is a key
     slowest: float = 4.0  # the most ticks between two fits
-    keep: float = 0.998
-    extra: tuple = ()
+    keep: float = 0.998  # the share of its weight that a row keeps for each of the group's ticks
 
     def state_shapes(self, size: Size, features: int) -> Shapes:
         groups = size.series * self.groups if self.key else size.learners
@@ -76,9 +75,7 @@ class Ridge:
         group, place = np.zeros((2, len(out)), dtype=np.int64) if self.key else (tape.learner, tape.lead)
         factor, inverse = np.zeros((2, state["gram"].shape[1]))
         work = np.zeros((5, sheet.features.shape[1]))
-        settings = _Settings(
-            float(self.penalty), math.log(self.keep), math.log(self.borrow), float(self.slowest), **dict(self.extra)
-        )
+        settings = _Settings(float(self.penalty), math.log(self.keep), math.log(self.borrow), float(self.slowest))
         fit = job(_run, tape, _Regressing(sheet, out, group, place, settings, factor, inverse, work, **state))
 
         def run() -> None:
@@ -136,20 +133,20 @@ def _pool(tape: Tape, a: _Regressing, row: int, width: int) -> None:
             borrowed += weight
             count += weight * scalars[COUNT]
             squares += weight * scalars[SQUARES]
-        weight = settings.share**steps
+        weight = exp(math.log(SHARE) * steps)
         for vector in range(SIGNAL, FREEDOM + 1):
             _add(work[vector], weight, vectors[vector], width)
         shared += weight
         other = int(scalars[NEXT]) - 1
     # The rows of one day err together, so each tells less than a row of its own would.
     crowd = 0.7 + 0.3 * own[ROWS] / larger(own[AGE], 1.0)
-    noise, doubt = (squares + borrowed) / (count + borrowed), settings.doubt * shared
-    floor = noise * (settings.floor + settings.early * borrowed / count)
+    noise, doubt = (squares + borrowed) / (count + borrowed), DOUBT * shared
+    floor = noise * (FLOOR + EARLY * borrowed / count)
     for j in range(width):
         line = a.factor[_cells(j) :]
         usual = settings.penalty * (line[j] / count + floor)
         work[PENALTY, j] = crowd * borrowed * usual * (work[FREEDOM, j] + doubt) / (work[SIGNAL, j] + doubt)
-        work[SIGNAL, j] = usual / (noise * settings.noise)
+        work[SIGNAL, j] = usual / (noise * NOISE)
         line[j] += work[PENALTY, j]
 
 

@@ -10,7 +10,7 @@ from fcombine.core.tape import Floats, Tape
 from fcombine.core.vector import larger, smaller
 
 Step = Callable[[Tape, Any, int], None]
-LARGEST_FEATURE = 12.0
+LARGEST_FEATURE = 5.0
 
 
 class Sheet(NamedTuple):
