@@ -80,7 +80,7 @@ def evaluate(
             defaults |= own | {"by": record.by, "unit": record.unit} | ({"title": record.title} if record.title else {})
         setup = Setup.parse(**defaults | {key: value for key, value in settings.items() if value is not None})
         setup = replace(setup, levels=record.pipeline.levels) if issued else setup
-        table = read_for(table, list(setup.rules), setup.by, reading)
+        table = read_for(table, list(setup.rules), setup.by, reading | {"needs_y": True})
         report = _report(table, setup, marks._replace(holiday=_holidays(table, holidays)), issued)
     return replace(report, messages=tuple(messages), source={"files": files, "reading": reading, "holidays": holidays})
 

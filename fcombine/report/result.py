@@ -16,7 +16,6 @@ from fcombine.report import quality, sections, selection
 from fcombine.report.document import Document
 from fcombine.report.findings import Findings
 from fcombine.report.folder import DEFAULT_FOLDER, write_folder
-from fcombine.report.runs import free_name
 from fcombine.report.setup import several
 from fcombine.report.sheet import Sheet
 from fcombine.report.verdict import Verdict, verdict
@@ -48,26 +47,14 @@ class Report(Findings):
     @cached_property
     def forecasts(self) -> pd.DataFrame:
         """The forecast table with a column per rule, the first rule's intervals, and whether each row is `scored`."""
-        runs, frame = self.sheet.runs, self.sheet.runs.table.frame
-        added: dict[str, Any] = dict(runs.forecasts)
-        for level, sides in runs.bounds.items():
-            added |= {f"{self.sheet.rule}-{side}-{level:g}": s for side, s in zip(("lo", "hi"), sides, strict=True)}
-        scored = np.zeros(len(frame), dtype=bool)
+        scored = np.zeros(len(self.sheet.runs.cutoff), dtype=bool)
         scored[self.sheet.rows] = True
-        added[free_name("scored", frame.columns, "report")] = scored
-        return pd.concat([frame, pd.DataFrame(added, frame.index)], axis=1)
+        return self.sheet.runs.forecast_frame(scored)
 
     @cached_property
     def weights(self) -> pd.DataFrame:
         """The first rule's weights, and the `correction` that it added to the weighted experts."""
-        runs, frame, experts = self.sheet.runs, self.sheet.runs.table.frame, list(self.sheet.runs.table.experts)
-        weighted = runs.weights * np.where(runs.weights != 0, frame[experts].to_numpy(dtype=float), 0.0)
-        forecast = runs.forecasts[self.sheet.rule]
-        correction = forecast - weighted.sum(axis=1)
-        correction[np.abs(correction) <= 1e-12 * np.abs(weighted).sum(axis=1)] = 0.0
-        columns = [*experts, free_name("correction", frame.columns, "rule")]
-        weights = pd.DataFrame(np.column_stack([runs.weights, correction]), frame.index, columns)
-        return pd.concat([frame.filter(["unique_id", "ds", "cutoff"]), weights], axis=1)
+        return self.sheet.runs.weight_frame()
 
     def summary(self) -> pd.DataFrame:
         """The main columns of the regret table, by name."""

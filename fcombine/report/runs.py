@@ -12,6 +12,7 @@ from fcombine.core.tape import Floats, Ints, Size, fresh
 from fcombine.data.table import ForecastTable
 from fcombine.engine.combine import combine
 from fcombine.engine.result import Combination, Outputs
+from fcombine.errors import InputError
 from fcombine.report.setup import Setup
 from fcombine.rules import get_rule
 from fcombine.rules.ranges import LOW, WIDTH, RangedRule
@@ -47,6 +48,25 @@ class Runs:
     probe: str = ""  # the rule whose forecasts `without` each expert are kept; under "", with them all
     without: dict[str, Floats] = field(default_factory=dict)
 
+    def forecast_frame(self, scored: np.ndarray) -> pd.DataFrame:
+        """The table with the forecasts, the bounds and the mask `scored` added."""
+        frame, first = self.table.frame, next(iter(self.forecasts))
+        added = dict(self.forecasts)
+        for level, (low, high) in self.bounds.items():
+            added |= {f"{first}-lo-{level:g}": low, f"{first}-hi-{level:g}": high}
+        added[free_name("scored", frame.columns, "report")] = scored
+        return pd.concat([frame, pd.DataFrame(added, frame.index)], axis=1)
+
+    def weight_frame(self) -> pd.DataFrame:
+        """Each row's keys, the weights, and what the forecast has beyond the weighted experts."""
+        frame, experts = self.table.frame, list(self.table.experts)
+        weighted = self.weights * np.where(self.weights != 0, frame[experts].to_numpy(dtype=float), 0.0)
+        correction = next(iter(self.forecasts.values())) - weighted.sum(axis=1)
+        correction[np.abs(correction) <= 1e-12 * np.abs(weighted).sum(axis=1)] = 0.0
+        columns = [*experts, free_name("correction", frame.columns, "rule")]
+        weights = pd.DataFrame(np.column_stack([self.weights, correction]), frame.index, columns)
+        return pd.concat([frame.filter(["unique_id", "ds", "cutoff"]), weights], axis=1)
+
 
 def run_rules(
     table: ForecastTable,
@@ -58,10 +78,11 @@ def run_rules(
     """Run every rule of the setup under the same timing. What a store `issued` goes before them, as `combined`.
 
     Unless `thorough`, no rule is run a second time: there are no certificates, ranges or runs without an expert.
+    That is for one job among many, so it keeps to one thread, and a series that cannot be run is an error.
     """
     run = partial(
         combine, table, loss=setup.loss, by=setup.by, horizon=setup.horizon, origin=setup.origin, delay=setup.delay,
-        exclude=exclude, interleave=setup.interleave,
+        exclude=exclude, interleave=setup.interleave, jobs=None if thorough else 1,
     )  # fmt: skip
     name_of = partial(free_name, taken=table.frame.columns, kind="rule")
     first = run(rule=setup.rules[0], level=() if issued else setup.levels)
@@ -74,6 +95,8 @@ def run_rules(
     runs = Runs(table, forecasts, outputs.weights, bounds, cutoff, known, lead, first.set_aside, name_of("mean"))
     for rule in setup.rules:
         result, name = first if rule is setup.rules[0] else run(rule=rule), name_of(str(rule))
+        for why in () if thorough else result.skipped.values():
+            raise InputError(why)
         forecasts[name] = result.outputs.forecast
         if thorough:
             runs.certificates[name] = result.certificate

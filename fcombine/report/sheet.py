@@ -49,16 +49,8 @@ class Sheet:
         for name in setup.outside:
             if name not in table.experts:
                 raise unknown("outside forecast", name, table.experts)
-        y, x, confidence, faulty = _screened(runs)
+        y, x, confidence, reasons = screened(runs, setup, marks)
         ds = row_times(table.frame)
-        early = ds < _start(setup.score_from, Clock.of(table.frame.get("ds")))
-        reasons: dict[str, Any] = {
-            "with no actual": np.isnan(y) & ~faulty,
-            "with an actual that was set aside": faulty,
-            "in an excluded period": False if marks.exclude is None else marks.exclude,
-            "before scoring starts": early if marks.warmup is None else early | marks.warmup,
-            "with no expert awake": np.isnan(x).all(axis=1),
-        }
         scored, left_out = np.ones(len(y), dtype=bool), {}
         for reason, mask in reasons.items():
             if lost := int((scored & mask).sum()):
@@ -176,8 +168,8 @@ def row_times(frame: pd.DataFrame) -> Ints:
     return np.arange(len(frame))
 
 
-def _screened(runs: Runs) -> tuple[Floats, Floats, Floats | None, np.ndarray]:
-    """Actuals, forecasts and confidences as the rules saw them, and the rows whose actual was set aside."""
+def screened(runs: Runs, setup: Setup, marks: Marks) -> tuple[Floats, Floats, Floats | None, dict[str, Any]]:
+    """Actuals, forecasts and confidences as the rules saw them, and a mask for each reason not to score a row."""
     table, aside = runs.table, runs.set_aside
     columns = pd.Index(["y", *table.experts])
     values = table.frame[columns].to_numpy(dtype=float, copy=True)
@@ -189,7 +181,17 @@ def _screened(runs: Runs) -> tuple[Floats, Floats, Floats | None, np.ndarray]:
         names = [table.confidences.get(name, f"{name}-confidence") for name in table.experts]
         confidence = np.nan_to_num(table.frame.reindex(columns=names).to_numpy(dtype=float), nan=1.0)
         x[confidence == 0] = np.nan
-    return y, x, confidence, given & np.isnan(y)
+    faulty = given & np.isnan(y)
+    ds = row_times(table.frame)
+    early = ds < _start(setup.score_from, Clock.of(table.frame.get("ds")))
+    reasons: dict[str, Any] = {
+        "with no actual": np.isnan(y) & ~faulty,
+        "with an actual that was set aside": faulty,
+        "in an excluded period": False if marks.exclude is None else marks.exclude,
+        "before scoring starts": early if marks.warmup is None else early | marks.warmup,
+        "with no expert awake": np.isnan(x).all(axis=1),
+    }
+    return y, x, confidence, reasons
 
 
 def _start(moment: Any, clock: Clock) -> int:
