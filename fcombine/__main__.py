@@ -1,4 +1,4 @@
-from fcombine.cli import main
+from fcombine.cli import run
 
 if __name__ == "__main__":
-    main()
+    run()

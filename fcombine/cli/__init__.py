@@ -1,5 +1,7 @@
 """The command line. A command's module imports the library inside its function, so that help answers at once."""
 
+import atexit
+import gc
 import logging
 import warnings
 from importlib import import_module
@@ -61,3 +63,10 @@ def main() -> None:
 
     Start with: fcombine backtest portugal
     """
+
+
+def run() -> None:
+    """`main` as a whole process. Collecting garbage during imports and at exit would take a third of a short command."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    main()

@@ -19,6 +19,7 @@ from fcombine.engine.timing import Timing
 from fcombine.errors import InputError, Message, collect, note, tell, warn
 from fcombine.losses import Loss
 from fcombine.rules import Rule
+from fcombine.rules.ranges import RangedRule, outside
 
 # If a block starts with this many faulty series, trying the other thousands would only delay the refusal.
 _FAULTS_IN_A_ROW = 200
@@ -66,7 +67,7 @@ def combine(
     by = "lead" if by is None else by
     with collect() as messages:
         table = read_for(table, [pipeline.rule], by, reading | {"needs_y": True})
-        plan = Plan(table, pipeline, timing, by, _mask(exclude, len(table.frame)), interleave)
+        plan = Plan(table, pipeline, timing, by, checked_mask(exclude, len(table.frame)), interleave)
         outputs, faults = _run(plan, jobs)
         _say_timing(plan)
         silent = np.isnan(outputs.forecast)
@@ -90,7 +91,8 @@ def read_for(source: Any, rules: list[Rule], by: str, reading: dict[str, Any]) -
     return as_forecast_table(source, **reading)
 
 
-def _mask(exclude: ArrayLike | None, rows: int) -> np.ndarray | None:
+def checked_mask(exclude: ArrayLike | None, rows: int) -> np.ndarray | None:
+    """The `exclude` of a table with so many rows, as an array."""
     mask = None if exclude is None else np.asarray(exclude)
     if mask is not None and (mask.dtype != bool or mask.shape != (rows,)):
         raise InputError(f"exclude must be one true or false for each of the table's {rows:,} rows.")
@@ -107,9 +109,12 @@ def _run(plan: Plan, jobs: int | None) -> tuple[Outputs, list[_Fault]]:
     rows, experts = len(plan.table.frame), len(plan.table.experts)
     bounds = np.empty((rows, 2 * len(plan.pipeline.levels)))
     out = Outputs(np.empty(rows), np.empty((rows, experts)), bounds, [])
+    rule, clipped = plan.pipeline.rule, list[int]()
 
     def fill(block: Rows) -> None:
-        rows, _, _, memo = plan.run(block)
+        rows, _, tape, memo = plan.run(block)
+        if isinstance(rule, RangedRule) and (rule.low, rule.high) != (None, None):
+            clipped.append(np.count_nonzero(outside(tape.y, memo["rule.notes"]) & ~np.isnan(memo["rule.forecast"])))
         out.forecast[rows], out.weights[rows] = memo["rule.forecast"], memo["rule.weights"]
         if plan.pipeline.levels:
             out.bounds[rows] = memo["intervals.bounds"].reshape(len(memo["rule.forecast"]), -1)
@@ -147,6 +152,8 @@ def _run(plan: Plan, jobs: int | None) -> tuple[Outputs, list[_Fault]]:
             faults += chain.from_iterable(pool.map(attempt, blocks[1:]))
     if faults and 2 * len(faults) > plan.series_count:
         raise faults[0].error
+    if any(clipped):
+        warn(f"{sum(clipped):,} of the actuals fall outside the range given to {rule}, and are clipped to it.")
     return out, faults
 
 

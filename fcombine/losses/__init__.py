@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, Self, SupportsIndex
 
 import numba
@@ -58,7 +57,7 @@ class Loss:
         if not self._functions:
             return super().__reduce_ex__(protocol)
         formulas = tuple(function.__wrapped__ for function in self._functions)
-        return partial(Loss.custom, c=self.c, eta=self.eta), (self.name, *formulas)
+        return _compiled_again, (self.name, *formulas, self.c, self.eta)
 
     @property
     def quantile(self) -> float | None:
@@ -97,6 +96,10 @@ class Loss:
             for what, values in (("actual", y), ("forecast", x)):
                 if len(outside := values[np.isfinite(values) & ((values < 0) | (values > 1))]):
                     raise InputError(f"the log loss needs probabilities from 0 to 1, but one {what} is {outside[0]:g}.")
+
+
+def _compiled_again(name: str, value: Formula, gradient: Formula, c: float | None, eta: float | None) -> Loss:
+    return Loss.custom(name, value, gradient, c=c, eta=eta)
 
 
 LOSSES = {

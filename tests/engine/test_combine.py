@@ -152,3 +152,9 @@ def test_forgetting_follows_a_change_of_leader_sooner():
 def test_a_table_whose_actual_is_not_found_is_refused():
     with pytest.raises(fc.InputError, match="no column y"):
         fc.combine(pd.DataFrame({"north": [1.0, 2.0], "a": [1.0, 3.0], "b": [2.0, 2.0]}), rule="mean")
+
+
+def test_actuals_outside_a_given_range_are_counted():
+    table = pd.DataFrame({"y": [0.5, 1.5, -0.1, None], "a": 0.2, "b": 0.7})
+    with pytest.warns(fc.DataWarning, match="^2 of the actuals fall outside"):
+        fc.combine(table, "aggregating:low=0,high=1")

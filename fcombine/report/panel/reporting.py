@@ -7,7 +7,7 @@ import pandas as pd
 
 from fcombine.data.datasets import DATASETS
 from fcombine.data.table import ForecastTable
-from fcombine.engine.combine import _mask as mask_for
+from fcombine.engine.combine import checked_mask
 from fcombine.engine.result import Outputs
 from fcombine.engine.timing import Timing
 from fcombine.errors import InputError, unknown, warn
@@ -35,7 +35,7 @@ def evaluate_panel(
         _check_outside(setup, list(report.regret["name"][report.regret["kind"] == "expert"]))
         return report
     _check_outside(setup, list(table.experts))
-    arrays = {"exclude": mask_for(marks.exclude, len(table.frame)), "warmup": marks.warmup}
+    arrays = {"exclude": checked_mask(marks.exclude, len(table.frame)), "warmup": marks.warmup}
     arrays |= {"forecast": issued.forecast, "weights": issued.weights, "bounds": issued.bounds} if issued else {}
     return _report(ReportJob(setup, {}), Batch.of_table(table, **arrays), spread)
 
