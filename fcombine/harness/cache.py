@@ -17,7 +17,6 @@ from fcombine.data.write import atomic
 from fcombine.experts.base import Answers
 
 KEEP_DAYS = 30
-_FAILED = "failed"
 
 
 def folder() -> Path:
@@ -56,8 +55,7 @@ def load(path: Path) -> Answers | None:
     """What `save` wrote, or None if it is absent or fails the archive's checksums."""
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as saved:
-            failed = {str(cause): saved[f"{_FAILED}{number}"] for number, cause in enumerate(saved["causes"])}
-            answers = Answers(saved["values"], saved["confidence"] if saved["specialist"] else None, failed)
+            answers = Answers(saved["values"], saved.get("confidence"), {})
     except Exception:  # damage shows as any of many errors, from zipfile, zlib and NumPy
         return None
     with contextlib.suppress(OSError):
@@ -66,9 +64,10 @@ def load(path: Path) -> Answers | None:
 
 
 def save(path: Path, answers: Answers) -> None:
-    arrays: dict[str, Any] = {f"{_FAILED}{number}": rows for number, rows in enumerate(answers.failed.values())}
-    arrays |= {"values": answers.values, "causes": np.array(list(answers.failed), dtype=str)}
-    arrays |= {"specialist": answers.confidence is not None}
+    """Keep answers, unless some failed: the cause, such as a lack of memory, may pass."""
+    if answers.failed:
+        return
+    arrays: dict[str, Any] = {"values": answers.values}
     if answers.confidence is not None:
         arrays["confidence"] = answers.confidence
     # A full disk or a read-only folder may surface as either.

@@ -91,7 +91,7 @@ def _answers(
         answers = cache.load(path) if path else None
         if answers is None:
             answers = expert.answer(inputs.history, known, target)
-            if path and not any(cause.startswith("MemoryError") for cause in answers.failed):
+            if path:
                 cache.save(path, answers)
         return answers
 

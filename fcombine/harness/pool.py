@@ -8,15 +8,13 @@ import numpy as np
 import pandas as pd
 
 from fcombine.data.table import ForecastTable
-from fcombine.errors import InputError, Message, collect, listing, note, unknown, warn
+from fcombine.errors import InputError, Message, collect, listing, note, tell, unknown
 from fcombine.harness import cache
 from fcombine.harness.job import Failure, SeriesPool
 from fcombine.harness.run import Results, run_series
 from fcombine.harness.schedule import Next
 from fcombine.harness.study import Study
 from fcombine.harness.weather import read_weather
-
-_MESSAGES_SHOWN = 12
 
 
 @dataclass(frozen=True)
@@ -88,21 +86,6 @@ def _checked(study: Study, series: pd.DataFrame) -> pd.DataFrame:
     return series[[name for name in series if name not in others or name in (*named, *study.carried)]]
 
 
-def _tell(pools: dict[Any, SeriesPool], skipped: dict[Any, str]) -> None:
-    """Say each thing once, with the series that it concerns."""
-    concerned: dict[Message, list[Any]] = {}
-    for name, why in skipped.items():
-        concerned.setdefault(Message(True, f"left out, because {why}"), []).append(name)
-    for name, pool in pools.items():
-        for message in pool.messages:
-            concerned.setdefault(message, []).append(name)
-    for message, names in list(concerned.items())[:_MESSAGES_SHOWN]:
-        text = message.text if names == [None] else f"series {listing(names, 5)}: {message.text}"
-        (warn if message.warning else note)(text)
-    if len(concerned) > _MESSAGES_SHOWN:
-        warn(f"{len(concerned) - _MESSAGES_SHOWN:,} more warnings like these are not shown.")
-
-
 def _gathered(
     study: Study, weather: pd.DataFrame | None, results: Results, messages: list[Message], scoring: bool = True
 ) -> Pool:
@@ -111,7 +94,8 @@ def _gathered(
     if not pools:
         name, why = next(iter(skipped.items()))
         raise InputError(f"none of the {len(skipped):,} series can be forecast; in {str(name)!r}, {why}")
-    _tell(pools, skipped)
+    left_out = [(name, Message(True, f"left out, because {why}")) for name, why in skipped.items()]
+    tell([*left_out, *((name, message) for name, pool in pools.items() for message in pool.messages)])
     parts = list(pools.values())
     frame = pd.concat([part.frame for part in parts], ignore_index=True)
     failures = pd.DataFrame([failure for part in parts for failure in part.failures], columns=Failure._fields)

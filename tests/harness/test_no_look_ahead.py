@@ -117,7 +117,7 @@ def test_archived_weather_is_the_newest_issued_by_the_origin(series, pool):
         [
             (issue, issue + lead * HOUR, 100.0 + number + lead / 100)
             for number, issue in enumerate(issues)
-            for lead in range(3, 49, 3)
+            for lead in range(0, 49, 3)
         ],
         columns=["cutoff", "ds", "temperature"],
     )

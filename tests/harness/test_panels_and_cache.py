@@ -110,6 +110,14 @@ def test_a_damaged_or_unwritable_cache_costs_only_time(series, pool, computed, m
     assert len(computed) == 3
 
 
+def test_a_failure_is_not_kept(series, pool, computed, monkeypatch):
+    with monkeypatch.context() as patch, pytest.warns(DataWarning, match="'arx' failed"):
+        patch.setattr("fcombine.experts.regression.online_ridge", None)
+        pool(series(24), experts=FEW, cache=True)
+    assert pool(series(24), experts=FEW, cache=True).table.frame["arx"].count() == 72
+    assert sorted(computed) == ["arx", "arx", "naive-day"]
+
+
 def test_only_old_forecasts_are_pruned(computed, tmp_path):
     folder = tmp_path / "cache" / "experts"
     folder.mkdir(parents=True)
