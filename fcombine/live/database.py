@@ -1,5 +1,6 @@
 """The SQLite file: its schema, its version, and the one transaction in which each command runs. See docs/store.md."""
 
+import json
 import sqlite3
 import threading
 import time
@@ -116,7 +117,7 @@ def transaction(path: Path, wait: float, command: str | None = None, source: str
             yield database
             # A repeat leaves no trace.
             link.execute("COMMIT" if link.total_changes > before else "ROLLBACK")
-    except (DamageError, zlib.error, sqlite3.DatabaseError) as error:
+    except (DamageError, zlib.error, json.JSONDecodeError, sqlite3.DatabaseError) as error:
         raise _explained(error, path, wait) from error
 
 

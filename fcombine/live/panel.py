@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 
 from fcombine.core.tape import Ints
-from fcombine.errors import InputError, Message, listing, note, warn
+from fcombine.errors import InputError, Message, listing, tell, warn
 from fcombine.live.database import Database
 from fcombine.live.ledger import UNNAMED, Series
 from fcombine.live.settings import Settings
 
 T = TypeVar("T")
-_MESSAGES_SHOWN = 12
 
 
 class Panel:
@@ -62,21 +61,14 @@ class Panel:
         """Say each thing once, with the series that it concerns. With nothing `achieved`, a refusal ends the command."""
         if self.refused and not achieved:
             name, error = next(iter(self.refused.items()))
-            raise InputError(about([name], str(error)))
+            raise InputError(about(name, str(error)))
         refusals = [(name, [Message(True, f"left out, because {error}")]) for name, error in self.refused.items()]
-        concerned: dict[Message, list[str]] = {}
-        for name, said in (*refusals, *messages):
-            for message in said:
-                concerned.setdefault(message, []).append(name)
-        for message, names in list(concerned.items())[:_MESSAGES_SHOWN]:
-            (warn if message.warning else note)(about(names, message.text))
-        if len(concerned) > _MESSAGES_SHOWN:
-            warn(f"{len(concerned) - _MESSAGES_SHOWN:,} more messages are not shown; 'live status' lists every alert.")
+        tell((name, message) for name, said in (*refusals, *messages) for message in said)
 
 
-def about(names: list[str], text: str) -> str:
+def about(name: str | None, text: str) -> str:
     """A message, with the series that it concerns."""
-    return text if names == [UNNAMED] else f"series {listing(names, 5)}: {text}"
+    return f"series {name!r}: {text}" if name else text
 
 
 def _names(ids: pd.Series) -> np.ndarray:

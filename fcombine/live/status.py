@@ -12,7 +12,7 @@ from fcombine.core.tape import DAY, HOUR, Floats
 from fcombine.data.durations import Duration
 from fcombine.live.alerts import Alert, Recent
 from fcombine.live.database import INIT
-from fcombine.live.ledger import UNNAMED, Series
+from fcombine.live.ledger import Series
 from fcombine.live.panel import about
 from fcombine.live.settings import Settings
 
@@ -52,9 +52,7 @@ class Status:
             lines += _in_full(self.series[0])
         elif self.series:
             lines += _in_brief(self.series)
-        alerts = [
-            f"ALERT {item['code']}: {about([item['series'] or UNNAMED], item['message'])}" for item in self.alerts
-        ]
+        alerts = [f"ALERT {item['code']}: {about(item['series'], item['message'])}" for item in self.alerts]
         return "\n".join([*lines, "", *(alerts or ["No alerts."])])
 
 

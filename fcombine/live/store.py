@@ -82,6 +82,8 @@ class Store:
             raise InputError(f"there is no folder {path.parent} to make the store in.")
         if history is not None and study is not None:
             raise InputError("a store starts from a history of forecasts or from a study; give one of them.")
+        if str(name_of(history)).lower().endswith(".toml"):
+            history, study = None, history
         timing = {"horizon": horizon, "origin": origin, "delay": delay}
         series = table = exclude = None
         with collect():
@@ -90,7 +92,7 @@ class Store:
                     rule, loss, level, by=by or "lead", reading=options, title=path.stem, **timing
                 )
                 if history is not None:
-                    table = read_for(history, [settings.pipeline.rule], settings.by, options)
+                    table = read_for(history, [settings.pipeline.rule], settings.by, options | {"needs_y": True})
             else:
                 from fcombine.live import studies
 

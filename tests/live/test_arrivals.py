@@ -193,7 +193,7 @@ def test_a_history_that_runs_ahead_of_its_actuals_is_not_taken_as_issued(path, l
 
 
 def test_a_missed_day_of_daily_data_can_be_filled_in(path, load):
-    table = load(days=6, freq="D").drop(columns="y")
+    table = load(days=6, freq="D")
     store = fc.Store.create(path, "ml-poly", history=table[:4])
     later = store.forecast(table[5:])
     store.forecast(table[4:5])
