@@ -7,6 +7,7 @@ import click
 
 from fcombine.cli import options
 from fcombine.cli.reading import reading
+from fcombine.cli.workers import workers
 
 output = options.stacked(
     click.option("--out", default="fcombine-report", metavar="DIR", show_default=True, help="The report's folder."),
@@ -20,15 +21,17 @@ output = options.stacked(
 )
 
 
-def deliver(make: Callable[[], Any], out: str, formats: tuple[str, ...]) -> None:
+def deliver(make: Callable[[Any], Any], out: str, formats: tuple[str, ...]) -> None:
     """Make a report, write its folder and print it. A folder that cannot take it is refused before the work starts."""
     from fcombine.report.folder import check_folder
+    from fcombine.report.panel.driver import working_in
     from fcombine.report.terminal import show
 
     check_folder(out, ["report.html", "summary.md", "run.json", "regret.csv", "forecasts.csv", "weights.csv"])
-    report = make()
-    # Written first, so that a reader that closes the pipe early, as head does, still leaves a report.
-    page = report.write(out, formats) / "report.html"
+    with working_in(out) as work:
+        report = make(work)
+        # Written first, so that a reader that closes the pipe early, as head does, still leaves a report.
+        page = report.write(out, formats) / "report.html"
     show(report)
     click.echo(f"\nThe report is {click.format_filename(page)}", err=True)
 
@@ -46,6 +49,7 @@ def deliver(make: Callable[[], Any], out: str, formats: tuple[str, ...]) -> None
 @click.option("--switches", default=10, metavar="N", show_default=True, help="Those of the switching oracle.")
 @click.option("--title", metavar="TEXT", help="The report's title.")
 @click.option("--unit", metavar="TEXT", help="The values' unit, such as MW.")
+@workers
 @reading
 def command(
     files: tuple[str, ...], out: str, formats: tuple[str, ...], reading: dict[str, Any], **settings: Any
@@ -60,4 +64,5 @@ def command(
     """
     from fcombine.report import evaluate
 
-    deliver(lambda: evaluate(files if files[1:] else files[0], **settings, **reading), out, formats)
+    source = files if files[1:] else files[0]
+    deliver(lambda work: evaluate(source, work=work, progress=True, **settings, **reading), out, formats)

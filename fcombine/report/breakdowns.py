@@ -77,13 +77,13 @@ def breakdown_tables(sheet: Sheet) -> dict[str, pd.DataFrame]:
 
 
 def one_per_time(sheet: Sheet) -> Ints:
-    """A row for each time of each series, in that order. Where horizons overlap it is the latest forecast made before
+    """A row for each time, in order. Where horizons overlap it is the latest forecast made before
     that day began or, if there is none, the latest of all.
     """
     cutoff = sheet.runs.cutoff[sheet.rows]
     ahead = sheet.clock.wall(cutoff) < sheet.wall // DAY * DAY if sub_daily(sheet) else 0 * cutoff
-    order = np.lexsort((cutoff, ahead, sheet.ds, sheet.series))
-    return order[(np.diff(sheet.ds[order], append=-(2**62)) != 0) | (np.diff(sheet.series[order], append=-1) != 0)]
+    order = np.lexsort((cutoff, ahead, sheet.ds))
+    return order[np.r_[np.diff(sheet.ds[order]) != 0, True]]
 
 
 def daily_table(sheet: Sheet) -> pd.DataFrame:
@@ -92,7 +92,7 @@ def daily_table(sheet: Sheet) -> pd.DataFrame:
         return pd.DataFrame()
     rows = one_per_time(sheet)
     midnight = sheet.wall[rows] // DAY * DAY
-    days = np.cumsum((np.diff(midnight, prepend=0) != 0) | (np.diff(sheet.series[rows], prepend=-1) != 0))
+    days = (midnight - midnight.min()) // DAY
     length = sheet.clock.instant(midnight + DAY) - sheet.clock.instant(midnight)
     whole = np.bincount(days)[days] * sheet.step == length
     if not whole.any():

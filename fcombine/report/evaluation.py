@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,11 +18,19 @@ from fcombine.errors import InputError, collect, listing
 from fcombine.live import Record, Store, is_store
 from fcombine.losses import Loss
 from fcombine.report.findings import Findings
+from fcombine.report.panel.batches import is_panel
+from fcombine.report.panel.driver import Spread
+from fcombine.report.panel.partitions import Partitions
+from fcombine.report.panel.reporting import backtest_panel, evaluate_panel, read_series
+from fcombine.report.panel.result import PanelReport
 from fcombine.report.result import Report
 from fcombine.report.runs import run_rules
 from fcombine.report.setup import Marks, Setup, several
 from fcombine.report.sheet import Sheet
 from fcombine.rules import Rule
+
+if TYPE_CHECKING:
+    from fcombine.harness.study import Study
 
 
 def evaluate(
@@ -43,8 +51,12 @@ def evaluate(
     interleave: bool = False,
     title: str | None = None,
     unit: str | None = None,
+    jobs: int | None = None,
+    scheduler: Any = None,
+    work: str | os.PathLike[str] | None = None,
+    progress: bool = False,
     **reading: Any,
-) -> Report:
+) -> Report | PanelReport:
     """Run rules over a forecast table, and compare them with its experts and with oracles.
 
     Args:
@@ -58,6 +70,7 @@ def evaluate(
         switches: How often the switching oracle may change its expert.
         exclude: A mask of rows that are neither learnt from nor scored.
         title, unit: For the page, its tables and its figures.
+        jobs, scheduler, work, progress: For several series, which give a `PanelReport`; see docs/panels.md.
 
     >>> import pandas as pd
     >>> table = pd.DataFrame({"y": 10.0, "low": [9.0] * 40, "high": 13.0})
@@ -80,41 +93,63 @@ def evaluate(
             defaults |= own | {"by": record.by, "unit": record.unit} | ({"title": record.title} if record.title else {})
         setup = Setup.parse(**defaults | {key: value for key, value in settings.items() if value is not None})
         setup = replace(setup, levels=record.pipeline.levels) if issued else setup
-        table = read_for(table, list(setup.rules), setup.by, reading | {"needs_y": True})
-        report = _report(table, setup, marks._replace(holiday=_holidays(table, holidays)), issued)
+        spread = Spread(jobs, scheduler, work, progress)
+        table, options = Partitions.or_source(table, reading, spread)
+        if not isinstance(table, Partitions):
+            table = read_for(table, list(setup.rules), setup.by, options | {"needs_y": True})
+        if isinstance(table, Partitions) or is_panel(table.frame):
+            report: Report | PanelReport = evaluate_panel(table, setup, marks, issued, spread)
+        else:
+            report = report_on(table, setup, marks, issued, holidays)
     return replace(report, messages=tuple(messages), source={"files": files, "reading": reading, "holidays": holidays})
 
 
-def backtest(source: Any, progress: bool = False, **settings: Any) -> Report:
+def backtest(source: Any, progress: bool = False, **settings: Any) -> Report | PanelReport:
     """Forecast a series from rolling origins with a pool of experts, combine them, and compare.
 
     `source` is a data set's name, a series file, a frame or a study in TOML, and `settings` are a study's keys; see
-    docs/backtesting.md. `switches` and `interleave` are as for `evaluate`.
+    docs/backtesting.md. `switches`, `interleave`, `scheduler` and `work` are as for `evaluate`.
     """
-    from fcombine.data.datasets import DATASETS
-    from fcombine.harness.pool import build_pool
+    from fcombine.harness import cache
+    from fcombine.harness.pool import pool_of
     from fcombine.harness.study import Study
+    from fcombine.harness.weather import read_weather
 
     own = {key: settings.pop(key, None) for key in ("switches", "interleave")}
+    scheduler, work = settings.pop("scheduler", None), settings.pop("work", None)
     with collect() as messages:
         study = Study.load(source, **settings)
         # Before the experts run, so that a rule that does not suit the loss is refused at once.
         setup = Setup.parse(
             study.rules, study.loss, study.level, by=study.by, title=study.title, unit=study.unit, **own
         )
-        pool = build_pool(study, progress)
+        spread = Spread(study.jobs, scheduler, work, progress)
+        series = read_series(study, spread)
+        if isinstance(series, Partitions) or is_panel(series):
+            panel = backtest_panel(study, series, setup, spread)
+            return replace(panel, messages=tuple(messages), source=_described(study))
+        pool = pool_of(study, series, read_weather(study), cache.folder() if study.cache else None, progress)
         setup = replace(
             setup, score_from=pool.study.score_from, outside=pool.outside, known_covariates=pool.known_covariates
         )
-        report = _report(pool.table, setup, Marks(pool.exclude, pool.warmup, pool.holiday))
-    described = {"study": json.loads(pool.study.model_dump_json(exclude_defaults=True))}
+        report = report_on(pool.table, setup, Marks(pool.exclude, pool.warmup, pool.holiday))
+    return replace(report, messages=tuple(messages), failures=pool.failures, source=_described(pool.study))
+
+
+def _described(study: "Study") -> dict[str, Any]:
+    from fcombine.data.datasets import DATASETS
+
+    described = {"study": json.loads(study.model_dump_json(exclude_defaults=True, exclude={"jobs"}))}
     if data := DATASETS.get(study.source or ""):
         described["credit"] = f"Data: {data.credit.rstrip('.')}. Licence: {data.licence}."
-    return replace(report, messages=tuple(messages), failures=pool.failures, source=described)
+    return described
 
 
-def _report(table: ForecastTable, setup: Setup, marks: Marks, issued: Outputs | None = None) -> Report:
-    """Every report on a table is made here. The rows of several series are scored together."""
+def report_on(
+    table: ForecastTable, setup: Setup, marks: Marks, issued: Outputs | None = None, holidays: str | None = None
+) -> Report:
+    """Every report on one series is made here."""
+    marks = marks if holidays is None else marks._replace(holiday=_holidays(table, holidays))
     sheet = Sheet.of(run_rules(table, setup, marks.exclude, issued), setup, marks)
     return Report(**vars(Findings.of(sheet)), sheet=sheet)
 
@@ -137,9 +172,7 @@ def _record(source: Any, reading: dict[str, Any], level: Levels, exclude: ArrayL
     return record
 
 
-def _holidays(table: ForecastTable, country: str | None) -> np.ndarray | None:
-    if country is None:
-        return None
+def _holidays(table: ForecastTable, country: str) -> np.ndarray:
     from fcombine.harness.calendar import holiday_calendar
 
     if "ds" not in table.frame or table.frame["ds"].dtype.kind != "M":

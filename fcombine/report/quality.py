@@ -26,8 +26,6 @@ def subtitle(sheet: Sheet) -> str:
     """What was scored, in one line."""
     facts = [text.count(len(sheet.y), "row"), text.count(len(sheet.experts), "expert"), f"{sheet.setup.loss} loss"]
     facts[1:1] = filter(None, [_ahead(sheet)])
-    if sheet.series.any():
-        facts.insert(0, f"{sheet.series.max() + 1:,} series together")
     if sheet.clock.timed:
         first, last = sheet.clock.index(np.array([sheet.ds.min(), sheet.ds.max()]))
         facts.insert(0, f"{first.date()} to {last.date()}" + (f" ({sheet.clock.tz})" if sheet.clock.tz else ""))
@@ -86,7 +84,7 @@ def section(report: "Report") -> tuple[str, list[Any], bool]:
 def _gaps(sheet: Sheet) -> str:
     """Where scored times are further apart than usual."""
     rows = one_per_time(sheet)
-    apart = np.where(np.diff(sheet.series[rows]) == 0, np.diff(sheet.ds[rows]), 0)
+    apart = np.diff(sheet.ds[rows])
     if not (gaps := np.count_nonzero(apart > 1.6 * sheet.step)):
         return "The scored times have no gaps."
     ends = sheet.clock.index(sheet.ds[rows[apart.argmax() :][:2]])
@@ -122,15 +120,17 @@ def record(report: "Report") -> str:
     for name in ("y", *table.experts, *table.confidences.values()):
         values = table.frame[name].to_numpy(dtype=float)
         digest.update(np.where(np.isnan(values), np.nan, values).astype("<f8").tobytes())
-    if "unique_id" in table.frame:
-        digest.update(pd.util.hash_pandas_object(table.frame["unique_id"], index=False).to_numpy().tobytes())
     found = {
         "settings": sheet.setup.described() | report.source,
         "data": {"sha256": digest.hexdigest(), "rows": len(table.frame), "experts": table.experts},
         "scoring": {"rows": len(sheet.y), "origins": len(sheet.starts), "left_out": sheet.left_out},
         "verdict": {"rule": sheet.rule, "best_expert": sheet.best, **report.verdict._asdict()},
         "messages": [message._asdict() for message in report.messages],
-        "versions": {"fcombine": __version__, "python": platform.python_version()}
-        | {n: version(n) for n in _LIBRARIES},
+        "versions": versions(),
     }
     return json.dumps(found, indent=2, ensure_ascii=False, default=str) + "\n"
+
+
+def versions() -> dict[str, str]:
+    """Of everything that could change a number."""
+    return {"fcombine": __version__, "python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}

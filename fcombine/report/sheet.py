@@ -23,7 +23,7 @@ _ROWS_PER_WEIGHT = 10
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
-    """N scored rows and F forecasters: the rules, then the experts from best to worst, then the oracles.
+    """The N scored rows of one series, and F forecasters: the rules, the experts from best to worst, the oracles.
 
     `forecasts` and `losses` are (N, F) and NaN only where a forecaster sleeps. A rule never sleeps: where it has no
     finite forecast both are infinite. `left_out` counts the table's other rows by reason.
@@ -124,16 +124,10 @@ class Sheet:
         return self.clock.wall(self.ds)
 
     @cached_property
-    def series(self) -> Ints:
-        frame = self.runs.table.frame
-        return pd.factorize(frame["unique_id"].iloc[self.rows])[0] if "unique_id" in frame else 0 * self.rows
-
-    @cached_property
     def step(self) -> int:
-        """The usual distance between the times of a series, or 0 if there is only one."""
-        order = np.lexsort((self.ds, self.series))
-        gaps = np.diff(self.ds[order])[np.diff(self.series[order]) == 0]
-        return int(np.quantile(gaps[gaps > 0], 0.5, method="lower")) if gaps.any() else 0
+        """The usual distance between times, or 0 if there is only one."""
+        gaps = np.diff(np.unique(self.ds))
+        return int(np.quantile(gaps, 0.5, method="lower")) if len(gaps) else 0
 
     @cached_property
     def origin(self) -> Ints:

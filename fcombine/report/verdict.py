@@ -8,6 +8,7 @@ import numpy as np
 from fcombine.report import text
 from fcombine.report.comparisons import SIZE
 from fcombine.report.findings import Findings, best_rule
+from fcombine.report.setup import Setup
 from fcombine.report.sheet import Sheet
 
 _FEW_ORIGINS = 50
@@ -43,7 +44,7 @@ def _sure(test: Any) -> bool:
     return bool(test.p_holm < SIZE or math.isinf(test.difference))
 
 
-def _amount(change: float) -> str:
+def in_words(change: float) -> str:
     if abs(change) < 0.05:
         return "the same" if change == 0 else "practically the same"
     return (
@@ -53,7 +54,7 @@ def _amount(change: float) -> str:
 
 def _headline(sheet: Sheet, tests: dict[str, Any]) -> tuple[str, str]:
     best, mean = tests[sheet.best], tests[sheet.runs.mean]
-    amount = _amount(best.change)
+    amount = in_words(best.change)
     fact = f"{sheet.rule}'s {sheet.setup.metric_name} is {amount} {'as' if 'same' in amount else 'than'}"
     if len(sheet.experts) == 1:
         return f"With one expert there is nothing to combine; {fact} the expert's.", "unsure"
@@ -79,7 +80,7 @@ def _against(sheet: Sheet, test: Any, rows: int) -> str:
 
 
 def _evidence(test: Any) -> str:
-    amount = _amount(test.change)
+    amount = in_words(test.change)
     if test.change == 0 or math.isnan(test.p_value):
         return f"{amount}."
     if math.isfinite(test.change_high):
@@ -119,9 +120,16 @@ def _cautions(sheet: Sheet) -> list[str]:
             "The experts come and go, so the best one is a weak yardstick here: it is the regular expert that loses "
             "least to any other on the rows that they share. The plain mean covers every row."
         )
-    if sheet.runs.issued:
+    outside = [name for name in setup.outside if name in sheet.experts]
+    return cautions + provisos(sheet.rule, sheet.runs.issued, setup, outside, len(sheet.runs.set_aside))
+
+
+def provisos(rule: str, issued: bool, setup: Setup, outside: list[str], aside: int) -> list[str]:
+    """What limits a verdict on one series or on many alike."""
+    cautions = []
+    if issued:
         cautions.append(
-            f"{sheet.rule} is what the store really issued. The other rules are replayed on the latest actuals, so "
+            f"{rule} is what the store really issued. The other rules are replayed on the latest actuals, so "
             "they never had to wait for a late one or to learn from one that was revised."
         )
     if setup.known_covariates:
@@ -129,11 +137,11 @@ def _cautions(sheet: Sheet) -> list[str]:
             f"The experts took {text.series(setup.known_covariates)} as known in advance. If those values were "
             "observed, not forecast, the errors here are smaller than they would be in operation."
         )
-    if outside := [name for name in setup.outside if name in sheet.experts]:
+    if outside:
         cautions.append(
-            f"{sheet.rule} uses {text.series(outside)} as well as the other experts. An outside forecast that was "
+            f"{rule} uses {text.series(outside)} as well as the other experts. An outside forecast that was "
             "issued before the cutoffs used here knew less than they did, which flatters the comparison."
         )
-    if aside := len(sheet.runs.set_aside):
+    if aside:
         cautions.append(f"Neither learnt from nor scored: {text.count(aside, 'value')} set aside as faulty.")
     return cautions

@@ -1,4 +1,4 @@
-"""Figures of forecasts beside the actuals. In a table of several series they show the first."""
+"""Figures of forecasts beside the actuals."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -7,7 +7,6 @@ from matplotlib.axes import Axes
 
 from fcombine.analysis import scores
 from fcombine.core.tape import DAY, Floats, Ints
-from fcombine.report import text
 from fcombine.report.breakdowns import one_per_time
 from fcombine.report.figures import parts
 from fcombine.report.selection import close_up
@@ -23,7 +22,7 @@ _SPANS = {DAY: "daily", 7 * DAY: "weekly", 28 * DAY: "four-week"}
 
 def forecast(ax: Axes, report: "Report") -> None:
     sheet, style = report.sheet, parts.styles(report.sheet)[report.sheet.rule]
-    rows, label = _shown(sheet), "Value"
+    rows, label = one_per_time(sheet), "Value"
     wall, values = sheet.wall[rows], np.column_stack([sheet.y, sheet.forecast(sheet.rule)])
     if spans := [span for span in _SPANS if sheet.clock.timed and sheet.step < span and len(rows) > _MOST_POINTS]:
         span = next((span for span in spans if np.ptp(wall) <= 2 * _MOST_POINTS * span), spans[-1])
@@ -57,7 +56,7 @@ def worst_week(ax: Axes, report: "Report") -> None:
 
 
 def ranges(ax: Axes, report: "Report") -> None:
-    sheet, rows = report.sheet, _shown(report.sheet)
+    sheet, rows = report.sheet, one_per_time(report.sheet)
     ((name, sides),) = sheet.runs.ranges.items()
     centre = np.nanmean(sheet.forecasts[:, [sheet.place[expert] for expert in sheet.experts]], axis=1)
     low, high, y = (values[rows] for values in (*(side[sheet.rows] for side in sides), sheet.y))
@@ -83,14 +82,9 @@ def _with_gaps(sheet: Sheet, rows: Ints, values: Floats) -> tuple[np.ndarray, Fl
     return parts.times(sheet, np.insert(wall, gaps, wall[gaps])), np.insert(values[rows], gaps, np.nan, axis=0)
 
 
-def _shown(sheet: Sheet) -> Ints:
-    rows = one_per_time(sheet)
-    return rows[sheet.series[rows] == 0]
-
-
 def _worst(sheet: Sheet) -> Ints:
     """The rows of the stretch with the greatest loss; it starts at midnight if it is a week."""
-    rows, loss = _shown(sheet), sheet.loss(sheet.rule)
+    rows, loss = one_per_time(sheet), sheet.loss(sheet.rule)
     _, unit, length = close_up(sheet)
     slots = sheet.wall[rows] // unit if unit else np.arange(len(rows))
     slots -= slots.min()
@@ -99,8 +93,6 @@ def _worst(sheet: Sheet) -> Ints:
 
 
 def _finish(ax: Axes, sheet: Sheet, title: str, label: str, entries: dict[str, Any]) -> None:
-    if sheet.series.any():
-        title += f", in series {text.shortened(sheet.runs.table.frame['unique_id'].iloc[sheet.rows[0]], 24)}"
     parts.time_axis(ax, sheet)
     parts.value_axis(ax.yaxis, label, sheet.setup.unit)
     parts.title(ax, title)
