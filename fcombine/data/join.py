@@ -18,17 +18,24 @@ def joined(tables: list[tuple[str, pd.DataFrame]], duplicates: str | None) -> pd
             raise InputError(f"{name} has no time to join it by; name that column with --time.")
         if repeated(frame, keys_of(frame)) is not None:
             raise InputError(f"{name} has several rows for one time, so it cannot be joined; tell them apart by --id.")
-    tables = _alike(tables)
-    by_keys: dict[tuple[str, ...], list[tuple[str, pd.DataFrame]]] = {}
-    for name, frame in tables:
-        by_keys.setdefault(tuple(keys_of(frame)), []).append((name, frame))
-    finest, *coarser = sorted(by_keys, key=len, reverse=True)
-    whole = _stacked(by_keys[finest], list(finest), duplicates)
-    for keys in coarser:
-        source, part = listing(name for name, _ in by_keys[keys]), _stacked(by_keys[keys], list(keys), duplicates)
-        whole = _spread(whole, part, list(keys), source, duplicates)
+    tables = _named(_alike(tables))
+    issued = [(name, frame) for name, frame in tables if "cutoff" in frame]
+    plain = [(name, frame) for name, frame in tables if "cutoff" not in frame]
+    whole = _stacked(issued or plain, duplicates)
+    if issued and plain:
+        whole = _spread(whole, _stacked(plain, duplicates), ", ".join(name for name, _ in plain), duplicates)
     order = dict.fromkeys(column for _, frame in tables for column in frame)
-    return whole.sort_values(list(finest), kind="stable", ignore_index=True)[list(order)]
+    return whole.sort_values(keys_of(whole), kind="stable", ignore_index=True)[list(order)]
+
+
+def _named(tables: list[tuple[str, pd.DataFrame]]) -> list[tuple[str, pd.DataFrame]]:
+    """A table that does not name its series is for the only one that the others have."""
+    ids = {series for _, frame in tables if "unique_id" in frame for series in frame["unique_id"].unique()}
+    if len(ids) > 1 and (bare := [name for name, frame in tables if "unique_id" not in frame]):
+        raise InputError(f"{bare[0]} does not say which series it is for; add a column unique_id.")
+    if len(ids) != 1:
+        return tables
+    return [(name, frame.assign(unique_id=next(iter(ids)))) for name, frame in tables]
 
 
 def _alike(tables: list[tuple[str, pd.DataFrame]]) -> list[tuple[str, pd.DataFrame]]:
@@ -68,9 +75,9 @@ def _zone(tables: list[tuple[str, pd.DataFrame]]) -> dt.tzinfo:
     )
 
 
-def _stacked(tables: list[tuple[str, pd.DataFrame]], keys: list[str], duplicates: str | None) -> pd.DataFrame:
+def _stacked(tables: list[tuple[str, pd.DataFrame]], duplicates: str | None) -> pd.DataFrame:
     stack = pd.concat([frame for _, frame in tables], ignore_index=True)
-    if (rows := repeated(stack, keys)) is None:
+    if (rows := repeated(stack, keys := keys_of(stack))) is None:
         return stack
     ends = np.cumsum([len(frame) for _, frame in tables])
 
@@ -86,20 +93,16 @@ def _stacked(tables: list[tuple[str, pd.DataFrame]], keys: list[str], duplicates
     return merged(stack, keys, rows, duplicates, compared, refusal)
 
 
-def _spread(whole: pd.DataFrame, part: pd.DataFrame, keys: list[str], source: str, how: str | None) -> pd.DataFrame:
-    """Add a table that lacks the series or the cutoff, where that leaves no doubt whose its values are."""
-    finest = keys_of(whole)
-    if extra := [key for key in keys if key not in finest]:
-        raise InputError(f"{source} has a column {extra[0]!r} that the other files lack; give all the same keys.")
-    if "unique_id" in finest and "unique_id" not in keys and whole["unique_id"].nunique() > 1:
-        raise InputError(f"{source} does not say which series it is for; add a column unique_id.")
+def _spread(whole: pd.DataFrame, part: pd.DataFrame, source: str, how: str | None) -> pd.DataFrame:
+    """Add a table that has no cutoff to each row for its times, unless that could hand a forecast to an earlier one."""
+    keys = keys_of(part)
     forecasts = [name for name in part.select_dtypes("floating") if name not in (*keys, "y")]
     if forecasts and repeated(whole, keys) is not None:
         raise InputError(
             f"{source} has no cutoff, so its {listing(forecasts)} could be newer than the forecasts that it would "
             "join; add a column cutoff, or keep just the actuals in it."
         )
-    matched = whole[finest].merge(part, on=keys)
+    matched = whole[keys_of(whole)].merge(part, on=keys)
     if unused := len(part) - len(matched.drop_duplicates(keys)):
         note(f"left out {unused:,} rows of {source}, for times that the other files do not forecast.")
-    return _stacked([("the other files", whole), (source, matched)], finest, how)
+    return _stacked([("the other files", whole), (source, matched)], how)

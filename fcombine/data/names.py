@@ -11,7 +11,8 @@ CONFIDENCE = re.compile(r"(.+)-confidence", re.IGNORECASE)
 
 # Patterns match the whole of a name's `words`.
 TIME = "ds|time|date|date ?time|time ?stamp|datum|zeit|fecha"
-COUNT = "step|period|year|round|day|week|month|quarter"
+ISSUE = "(.* )?(issued?|origin|as ?of|run|created|published|made|vintage)( .*)?|forecast (date|time)"
+COUNT = "t|step|period|year|round|day|week|month|quarter"
 SERIES = "unique id|series|series id|item id"
 MODEL = "(model|expert|forecaster|method)( name| id)?"
 VALUE = "value|forecast|prediction|predicted|pred|y ?hat|y pred|mean"

@@ -110,7 +110,7 @@ def _periods(days: Ints, numbers: Ints, column: pd.Series, hourly: bool, reading
     latest = pd.Series(since).groupby(day).transform("max").to_numpy() + length
     if not (tz := reading.clock or reading.tz):
         dates = as_index(days)
-        short = (latest == DAY - HOUR) & (days < days.max()) & (dates.dayofweek == 6) & dates.month.isin([3, 9, 10])
+        short = (latest == DAY - HOUR) & (days < days.max()) & (dates.day_of_week == 6) & dates.month.isin([3, 9, 10])
         if (wrong := (since >= DAY) | (short & (since + length == latest)) | (since < 0)).any():
             raise place.cell(
                 column, wrong, "does not fit a day of 24 hours; if clocks change, name the zone with --tz."

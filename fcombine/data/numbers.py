@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from fcombine.data.cells import Place, as_text, flags, is_blank, is_missing, kind, nulled, opening
 from fcombine.errors import InputError
 
+_ROWS_TO_JUDGE = 100_000
 _GAP = r"[ '’]"
 _UNIT = r"[kMGT]?Wh?|°[CF]?|%|€|\$|£"
 _WITH_UNIT = re.compile(rf"(.*\d) ?({_UNIT})|([€$£]) ?(.*\d)")
@@ -39,6 +40,8 @@ def looks_numeric(column: pd.Series) -> bool:
     cells = opening(column)
     if not cells and len(text := as_text(column)):
         cells = text.filter(pa.array(~is_missing(text)))[:20].to_pylist()
+    elif len({*cells}) == 1 and kind(cells[0]) == "text" and not isinstance(column.dtype, pd.CategoricalDtype):
+        cells = opening(pd.Series(column.iloc[:_ROWS_TO_JUDGE].astype(str).unique()))  # past a placeholder such as TBD
     return 2 * sum(kind(cell) == "number" or bool(_WITH_UNIT.fullmatch(cell)) for cell in cells) >= len(cells)
 
 

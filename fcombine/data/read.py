@@ -75,6 +75,8 @@ def read_tidy(source: Any, reading: Reading, purpose: Purpose) -> Tidy:
             name, present = getattr(reading, option), {name for one in loaded for name in one.frame}
             if name and not any(lookup(part.strip(), present) for part in (name, name.split("+")[0])):
                 raise InputError(f"none of the files has the column {name!r} that --{option} names.")
+        if not each.y and any(lookup("y", one.frame.columns) for one in loaded):
+            each = replace(each, y="y")
         parts = []
         for count, one in enumerate(loaded, 1):
             place = one.place if one.own_index is None else Place(f"table {count}", "row")
@@ -89,6 +91,8 @@ def read_tidy(source: Any, reading: Reading, purpose: Purpose) -> Tidy:
 
 def _tidied(source: Source, reading: Reading, purpose: Purpose) -> Tidy:
     frame, place = source.frame, source.place
+    if purpose != "forecasts" and (frame := reshape.hours_as_rows(frame, reading, place)) is not source.frame:
+        source = source._replace(frame=frame, own_index=None)
     roles = find_roles(frame, reading, place)
     ignored = [name for name in frame if lookup(name, reading.ignore)]
     free = [name for name in frame if name not in (*roles.keys, roles.y, *ignored)]
@@ -98,7 +102,8 @@ def _tidied(source: Source, reading: Reading, purpose: Purpose) -> Tidy:
     value = reshape.value_column(frame, free, reading, place) if roles.model else None
     lone = purpose == "series" or (purpose == "table" and not roles.cutoff)
     free = [name for name in free if name != value and not lookup(name, reading.experts)]
-    if not (roles.y or panel):
+    # Forecasts that lack the column of actuals that was named have none, whatever their experts are called.
+    if not (roles.y or panel or (reading.y and purpose == "forecasts")):
         roles = replace(roles, y=find_actual(frame, free, lone and not value, place))
 
     frame, faults = _typed(source, roles, [name for name in (roles.y, value, *panel) if name], reading)

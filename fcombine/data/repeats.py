@@ -1,7 +1,7 @@
 """Rows that have the same series, time and cutoff."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -71,12 +71,13 @@ def merged(
     rows: np.ndarray,
     how: str | None,
     compared: Sequence[str],
-    refusal: Callable[[Any, Any, str], InputError],
+    refusal: Callable[[int, int, str], InputError],
 ) -> pd.DataFrame:
     """The frame with one row, at the place of the first, for each group of repeated `rows`.
 
-    A value fills an empty cell. Where `compared` columns disagree and `how` is None, `refusal` gets the rows' labels.
+    A value fills an empty cell. Where `compared` columns disagree and `how` is None, `refusal` gets their positions.
     """
+    lines, frame = frame.index, frame.reset_index(drop=True)
     twins = frame[rows]
     group = twins.groupby(list(keys), sort=False, dropna=False, observed=True).ngroup().to_numpy()
     groups = twins.groupby(group, sort=False)
@@ -92,7 +93,8 @@ def merged(
         numbers = [name for name in twins.select_dtypes("floating") if name not in keys]
         kept[numbers] = groups[numbers].mean()
     kept.index = twins.index[~pd.Series(group).duplicated().to_numpy()]
-    return pd.concat([frame[~rows], kept.astype(frame.dtypes)]).sort_index()
+    single = pd.concat([frame[~rows], kept.astype(frame.dtypes)]).sort_index()
+    return single.set_axis(lines[single.index])
 
 
 def without_repeats(
@@ -113,21 +115,21 @@ def without_repeats(
             )
             return frame
 
-    def refusal(first: Any, second: Any, name: str) -> InputError:
-        time, values = frame.at[second, "ds"], [spelt(frame.at[line, name]) for line in (second, first)]
+    def refusal(first: int, second: int, name: str) -> InputError:
+        time, values = frame["ds"].iloc[second], [spelt(frame[name].iloc[at]) for at in (second, first)]
         fix = "keep one with --duplicates first, last or mean"
         if splitting:
             fix = f"if column {splitting[0]!r} names the series, give --id {splitting[0]!r}, or else {fix}"
         elif isinstance(time, pd.Timestamp) and not time.tz and time.hour < 4 and time.month in (3, 4, 9, 10, 11):
             fix = f"if the clocks went back then, name the zone with --tz, or else {fix}"
         return place.fault(
-            f"the time {time} is also in {place.unit} {first}, and column {name!r} has {values[0]} here but "
+            f"the time {time} is also in {place.unit} {frame.index[first]}, and column {name!r} has {values[0]} here but "
             f"{values[1]} there; {fix}{', or all with keep' if may_stay != 'never' else ''}.",
-            second,
+            frame.index[second],
         )
 
     single = merged(frame, keys, rows, how, compared, refusal)
-    extra = frame.index.difference(single.index)
+    extra = frame.index[rows][frame[rows].duplicated(list(keys)).to_numpy()]
     if how is None and may_stay == "in a frame":
         warn(f"earlier rows are repeated in {place.lines(extra)}, and count again; duplicates='first' merges them.")
         return frame

@@ -1,16 +1,20 @@
 """Between long and wide: a row per model into a column per expert, and a column per series into rows."""
 
+import re
+
+import numpy as np
 import pandas as pd
 
 from fcombine.data import names
-from fcombine.data.cells import Place
+from fcombine.data.cells import Place, as_text, is_missing
 from fcombine.data.limits import check_experts
 from fcombine.data.numbers import looks_numeric
 from fcombine.data.options import Reading
 from fcombine.data.repeats import keys_of, merged, repeated, without_repeats
-from fcombine.data.roles import named
+from fcombine.data.roles import holds_dates, named
 from fcombine.errors import InputError, listing, note, unknown
 
+_HOUR_LABEL = re.compile(r"(h|he|hr|hour|sp|p)?[ _]?(\d{1,3}|\d\d?:\d\d(:00)?)", re.IGNORECASE)
 _COMPANION = r"(.* )?((lo|hi) \d+( \d+)?|confidence)"
 
 
@@ -51,8 +55,8 @@ def widened(
         raise place.fault(f"{listing(taken)} names both a model and a column; rename one of them.")
 
     def refusal(first: int, second: int, name: str) -> InputError:
-        text = f"column {name!r} differs from {place.unit} {first}, which is for the same time"
-        return place.fault(f"{text}; correct it, or choose with --duplicates first, last or mean.", second)
+        text = f"column {name!r} differs from {place.unit} {frame.index[first]}, which is for the same time"
+        return place.fault(f"{text}; correct it, or choose with --duplicates first, last or mean.", frame.index[second])
 
     if (rows := repeated(wide, keys)) is not None:
         wide = merged(wide, keys, rows, reading.duplicates, actual, refusal)
@@ -67,6 +71,23 @@ def widened(
         parts.append(columns.set_axis([f"{each}{suffix}" for each in models], axis=1).set_axis(wide.index))
     note(f"column {model!r} names {len(models):,} models, whose forecasts are in column {value!r}.")
     return pd.concat(parts, axis=1), models
+
+
+def hours_as_rows(frame: pd.DataFrame, reading: Reading, place: Place) -> pd.DataFrame:
+    """A series with a row for each day and a column for each hour, as a row for each hour. Other tables are left."""
+    hours = [name for name in frame if _HOUR_LABEL.fullmatch(name)]
+    if len(hours) not in (24, 25, 48, 50, 96, 100) or reading.series or reading.y or names.lookup("y", frame.columns):
+        return frame
+    rest = frame.drop(columns=hours)
+    if not any(holds_dates(column) for _, column in rest.items()):
+        return frame
+    note(f"{place.name} has a row for each day, with its actuals in the columns {hours[0]!r} to {hours[-1]!r}.")
+    long = rest.iloc[np.arange(len(frame)).repeat(len(hours))].copy()
+    long["hour" if len(hours) <= 25 else "period"] = [re.sub(r"^\D+", "", name) for name in hours] * len(frame)
+    long["y"] = frame[hours].astype(object).to_numpy().ravel()
+    # Cells past a day's last value are not hours if that day is shorter than the longest.
+    filled = ~is_missing(as_text(long["y"])).reshape(len(frame), -1)
+    return long[np.logical_or.accumulate(filled[:, ::-1], axis=1)[:, ::-1].ravel()]
 
 
 def series_columns(frame: pd.DataFrame, free: list[str], reading: Reading, place: Place) -> list[str]:

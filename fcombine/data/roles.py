@@ -80,7 +80,7 @@ def _found_time(frame: pd.DataFrame, free: list[str], place: Place) -> tuple[str
     if ds := lookup("ds", free):
         time = _with_time_of_day(frame, ds, [name for name in free if name != ds], place)
     else:
-        dated = [name for name in free if _holds_dates(frame[name])]
+        dated = [name for name in free if holds_dates(frame[name])]
         calendar = {names.words(name): name for name in free}
         if not dated and calendar.keys() >= {*_CALENDAR[:3]}:
             time = tuple(calendar[part] for part in _CALENDAR if part in calendar)
@@ -93,7 +93,8 @@ def _found_time(frame: pd.DataFrame, free: list[str], place: Place) -> tuple[str
     return time
 
 
-def _holds_dates(column: pd.Series) -> bool:
+def holds_dates(column: pd.Series) -> bool:
+    """Whether a column has a type for times, or starts with text that looks like dates."""
     if column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype):
         return True
     cells = [] if is_numeric(column) else opening(column, 5)
@@ -125,7 +126,7 @@ def _chosen(frame: pd.DataFrame, free: list[str], dated: list[str], place: Place
         if not is_numeric(frame[name]) and any(map(_CLOCK.search, opening(frame[name], 3))):
             return name  # to be refused, since a table of hours must not pass as one with no times
     # A count is the time only if it does count: a column of leads or of weekdays starts again.
-    counts = [name for name in free if says(name, names.COUNT) and looks_numeric(frame[name])]
+    counts = [name for name in free if says(name, names.COUNT) and "".join(opening(frame[name])).isdecimal()]
     return _only([name for name in counts if not frame[name].duplicated().any()])
 
 
@@ -136,7 +137,7 @@ def _with_time_of_day(frame: pd.DataFrame, date: str, others: list[str], place: 
     clocks = [name for name in others if _holds_clocks(frame[name])]
     if not (parts or clocks) or _has_time_of_day(frame[date]):
         return (date,)
-    if not _holds_dates(frame[date]) and not says(date, "(.* )?(date|datum|day)( .*)?"):
+    if not holds_dates(frame[date]) and not says(date, "(.* )?(date|datum|day)( .*)?"):
         return (date,)
     # The hour of a daily peak is not part of the time: it does not tell apart rows of one date.
     days = frame[date].nunique()
@@ -145,7 +146,7 @@ def _with_time_of_day(frame: pd.DataFrame, date: str, others: list[str], place: 
         name
         for name in clocks or parts
         if len(frame[[date, name]].drop_duplicates()) > days
-        or (len(frame) <= 2 * days <= 4 and says(name, timely) and not says(name, ".*(peak|max|min).*"))
+        or (days <= 2 - says(name, "period") and says(name, timely) and not says(name, ".*(peak|max|min).*"))
     ]
     if found[1:]:
         found = [name for name in found if not says(name, names.ENDING)] or found

@@ -19,8 +19,10 @@ import pyarrow as pa
 
 from fcombine.data import limits
 from fcombine.data.cells import Place
-from fcombine.data.names import names_a_role
+from fcombine.data.names import TIME, lookup, names_a_role, says
+from fcombine.data.numbers import is_numeric
 from fcombine.data.options import Reading
+from fcombine.data.roles import holds_dates
 from fcombine.errors import InputError, listing
 
 _COMPRESSED: dict[bytes, Callable[[Any], Any]] = {
@@ -45,7 +47,7 @@ class Source(NamedTuple):
 def load(source: Any, reading: Reading) -> Source:
     """Open a source. Its content decides how, since publishers call text files `.xls`."""
     if not isinstance(source, str | os.PathLike) and not isinstance(source, io.IOBase):
-        return _from_frame(_as_pandas(source), Place("the table", "row"), own=True)
+        return _from_frame(_as_pandas(source), Place("the table", "row"), reading, own=True)
     if isinstance(source, io.IOBase):
         name = str(getattr(source, "name", "the file"))
     else:
@@ -54,7 +56,7 @@ def load(source: Any, reading: Reading) -> Source:
         if not isinstance(source, io.IOBase) and source != "-":
             source = Path(source).expanduser()
             if source.is_dir():
-                return _from_parquet(source, name)
+                return _from_parquet(source, name, reading)
         data = _unpacked(_content(source, name), name)
     except FileNotFoundError:
         hint = "; download it first" if "://" in name else ""
@@ -64,7 +66,7 @@ def load(source: Any, reading: Reading) -> Source:
     if not data or data.isspace():
         raise InputError(f"{name} is empty.")
     if data.startswith(b"PAR1"):
-        return _from_parquet(pa.BufferReader(data), name)
+        return _from_parquet(pa.BufferReader(data), name, reading)
     if data.startswith((_ZIP, _OLD_EXCEL)):
         from fcombine.data.workbook import read_workbook
 
@@ -114,7 +116,7 @@ def _unpacked(data: bytes, name: str) -> bytes:
         return archive.read(members[0])
 
 
-def _from_parquet(source: Any, name: str) -> Source:
+def _from_parquet(source: Any, name: str, reading: Reading) -> Source:
     import pyarrow.parquet as pq
 
     try:
@@ -123,7 +125,7 @@ def _from_parquet(source: Any, name: str) -> Source:
     except (pa.ArrowException, OSError) as error:
         what = "a folder of Parquet files alone" if isinstance(source, Path) else "a sound Parquet file"
         raise InputError(f"{name} is not {what} ({str(error).splitlines()[0]}).") from None
-    return _from_frame(table.to_pandas(date_as_object=False), Place(name, "row"), own=False)
+    return _from_frame(table.to_pandas(date_as_object=False), Place(name, "row"), reading, own=False)
 
 
 def _as_pandas(source: Any) -> pd.DataFrame:
@@ -143,20 +145,29 @@ def _as_pandas(source: Any) -> pd.DataFrame:
     raise InputError(f"expected a path, or a pandas or polars frame, but got {type(source).__name__}.")
 
 
-def _from_frame(given: pd.DataFrame, place: Place, own: bool) -> Source:
+def _from_frame(given: pd.DataFrame, place: Place, reading: Reading, own: bool) -> Source:
     """A frame that shares the given one's data, with any times or names of series in its index as columns."""
     if isinstance(given.columns, pd.MultiIndex):
         raise place.fault("its columns have several levels; flatten them to one name each.")
     frame, index = given.copy(deep=False), given.index
     frame.index, frame.columns = pd.RangeIndex(1, len(frame) + 1), [str(name) for name in given.columns]
     _checked(Source(frame, place, True, "."))
+    asked = [name for name in (reading.time, reading.id, reading.cutoff, reading.model) if name]
     for level, label in reversed(list(enumerate(index.names))):
-        values = index.get_level_values(level)
-        timed = values.dtype.kind == "M" or values.inferred_type in ("period", "date", "datetime")
-        name = "ds" if label is None else str(label)
-        if name not in frame and (timed or (label is not None and (names_a_role(name) or index.nlevels > 1))):
-            frame.insert(0, name, values.array)
+        if label is None and isinstance(index, pd.RangeIndex):
+            continue
+        values, name = pd.Series(index.get_level_values(level), frame.index), "ds" if label is None else str(label)
+        part = index.nlevels > 1 and not is_numeric(values)
+        role = label is not None and (part or names_a_role(name) or lookup(name, asked))
+        if name not in frame and (
+            role or (holds_dates(values) and (label is not None or not _has_times(frame, asked)))
+        ):
+            frame.insert(0, name, values)
     return Source(frame, place, True, ".", index if own else None)
+
+
+def _has_times(frame: pd.DataFrame, asked: list[str]) -> bool:
+    return any(says(name, TIME) and (lookup(name, asked) or holds_dates(frame[name])) for name in frame)
 
 
 def _checked(source: Source) -> Source:

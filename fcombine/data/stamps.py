@@ -36,7 +36,7 @@ _COMPACT = (
     (r"^(\d\d[A-Za-z]{3}\d+):", r"\1 "),
     (r"T (\d)", r" \1"),
 )
-_EXAMPLE = "write it like 2024-01-31 17:00, or give its format with --dates"
+_EXAMPLE = "write it like 2024-01-31 17:00, or give its format, as in --dates '%b-%y'"
 
 
 @dataclass(frozen=True)

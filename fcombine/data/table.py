@@ -14,6 +14,7 @@ from fcombine.data.names import BOUND, CONFIDENCE, ROLES, lookup
 from fcombine.data.numbers import is_numeric
 from fcombine.data.options import Reading
 from fcombine.data.read import Tidy, read_tidy
+from fcombine.data.roles import holds_dates
 from fcombine.errors import InputError, listing, note, unknown, warn
 
 _ROWS_TO_JUDGE, _FEWEST_TO_JUDGE = 2000, 8
@@ -79,15 +80,13 @@ def _experts(tidy: Tidy, reading: Reading) -> list[str]:
         if not lookup(name, [*tidy.frame, *tidy.aside]) and difflib.get_close_matches(name, rest, 1, 0.8):
             raise unknown(f"column of {tidy.name}", name, rest)
     if tidy.models:
+        owned = (*ROLES, *tidy.models, *tidy.aside)
+        if others := [name for name in tidy.frame if name not in owned and not _accompanies(name)]:
+            note(f"in a long table only the models are experts, and not {listing(others)}.")
         return [name for name in tidy.models if not lookup(name, reading.ignore) and not names.is_output(name)]
     experts, others = [], []
     for name, dtype in tidy.frame.dtypes.items():
-        if (
-            name in (*ROLES, *tidy.aside)
-            or names.is_output(name)
-            or BOUND.fullmatch(name)
-            or CONFIDENCE.fullmatch(name)
-        ):
+        if name in (*ROLES, *tidy.aside) or _accompanies(name):
             continue
         if dtype.kind not in "fiu" and name not in tidy.faults:
             others.append(name)
@@ -98,9 +97,16 @@ def _experts(tidy: Tidy, reading: Reading) -> list[str]:
             )
         else:
             experts.append(_check_numbers(tidy, name))
+    for name in () if "cutoff" in tidy.frame else others:
+        if names.says(name, names.ISSUE) and holds_dates(tidy.frame[name]):
+            warn(f"column {name!r} is not used to tell what each forecast knew; give --cutoff, or else --horizon.")
     if others:
         note(f"these columns do not hold numbers, so they are not experts: {listing(others)}.")
     return experts
+
+
+def _accompanies(name: str) -> bool:
+    return bool(names.is_output(name) or BOUND.fullmatch(name) or CONFIDENCE.fullmatch(name))
 
 
 def _confidences(tidy: Tidy, experts: list[str]) -> dict[str, str]:

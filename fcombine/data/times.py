@@ -189,6 +189,7 @@ class Times:
         ahead = step if step and self._true_ends(stamps.wall, step, clock, groups) else 0
         wall = stamps.wall - step + ahead
         first, last = zones.both_instants(wall, clock)
+        self._check_skipped(column, (first == NEVER) & bare, clock, cutoff)
         second, doubtful = zones.second_pass(wall, (first != last) & bare, groups)
         if other and not cutoff:
             second |= (first != last) & (stamps.wall <= other.wall)
@@ -197,7 +198,6 @@ class Times:
                 f"the clock shows the time in {self.place.lines(column.index[doubtful])} twice that day, and the order "
                 "of the rows does not say which is meant; the first such row is taken as the earlier."
             )
-        self._check_skipped(column, (first == NEVER) & bare, clock, cutoff)
         return np.where(bare, np.where(first == NEVER, NEVER, np.where(second, last, first) - ahead), instants)
 
     def _true_ends(self, wall: Ints, step: int, clock: dt.tzinfo, groups: pd.DataFrame) -> bool:

@@ -7,6 +7,7 @@ import os
 import shutil
 import sys
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ from fcombine.errors import InputError
 
 _COMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _UNWRITTEN = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".zip", ".zst", ".json", ".feather")
-_BLOCK_CELLS = 2**20
+_BLOCK_CELLS = 2**19
 
 
 @contextmanager
@@ -83,20 +84,33 @@ def _delimited(frame: pd.DataFrame, separator: str) -> Iterator[bytes]:
     yield (separator.join(_text(pd.Series(frame.columns)).to_pylist()) + "\n").encode()
     columns = [_writer(column) for _, column in frame.items()]
     size = max(_BLOCK_CELLS // max(len(columns), 1), 1)
-    for start in range(0, len(frame) if columns else 0, size):
+
+    def block(start: int) -> bytes:
         cells = [write(slice(start, start + size)).fill_null("") for write in columns]
         lines = pc.binary_join_element_wise(*cells, separator)
-        yield pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0].as_buffer().to_pybytes() + b"\n"
+        return (
+            pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0].as_buffer().to_pybytes() + b"\n"
+        )
+
+    starts = range(0, len(frame) if columns else 0, size)
+    if len(starts) < 2:
+        yield from map(block, starts)
+        return
+    from joblib import cpu_count
+
+    # Arrow releases the interpreter's lock. A few blocks at a time keep memory flat behind a slow disk or pipe.
+    with ThreadPoolExecutor(cpu_count()) as pool:
+        for at in range(0, len(starts), 2 * cpu_count()):
+            yield from pool.map(block, starts[at : at + 2 * cpu_count()])
 
 
 def _writer(column: pd.Series) -> Callable[[slice], pa.Array]:
     """Writes some of a column's rows. Floats get the fewest digits that read back the same."""
     if column.dtype.kind in "fiu":
-        numpy = isinstance(column.dtype, np.dtype) and column.dtype.kind != "f"
-        values = column.to_numpy() if numpy else column.to_numpy(dtype=float, na_value=np.nan)
-        if column.dtype.kind != "f" and not numpy:
-            return lambda rows: pa.array(column.iloc[rows].astype(object), from_pandas=True).cast(pa.string())
-        return lambda rows: pa.array(values[rows], from_pandas=True).cast(pa.string())
+        values = column.to_numpy(dtype=float, na_value=np.nan) if column.dtype.kind == "f" else column
+        numbers = pa.array(values, from_pandas=True)
+        numbers = numbers.combine_chunks() if isinstance(numbers, pa.ChunkedArray) else numbers
+        return lambda rows: numbers[rows].cast(pa.string())
     codes, distinct = pd.factorize(column)
     texts = _times(pd.DatetimeIndex(distinct)) if column.dtype.kind == "M" else _text(pd.Series(distinct))
     return lambda rows: texts.take(pa.array(codes[rows], mask=codes[rows] < 0))

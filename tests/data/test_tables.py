@@ -51,6 +51,8 @@ def test_the_input_is_never_changed(pool):
         lambda frame: frame.set_index("ds"),
         lambda frame: frame.set_index("ds").rename_axis(None),
         lambda frame: frame.set_index(["unique_id", "ds"]),
+        lambda frame: frame.astype({"ds": str}).set_index("ds").rename_axis(None),
+        lambda frame: frame.rename(columns={"ds": "time"}).set_axis(HOURS),
         lambda frame: frame.convert_dtypes(dtype_backend="pyarrow"),
         lambda frame: frame.astype(object),
         lambda frame: frame.rename(columns={"unique_id": "UNIQUE_ID", "ds": "DS", "cutoff": "Cutoff", "y": "Y"}),
@@ -117,6 +119,22 @@ def test_an_experts_dirty_cell_is_refused_unless_ignored(save):
     with pytest.raises(fc.InputError, match="line 3: 'six' in column 'b'"):
         as_forecast_table(path)
     assert as_forecast_table(path, ignore=["b"]).experts == ("a",)
+
+
+def test_an_expert_that_starts_with_a_placeholder_is_not_dropped(save):
+    with pytest.raises(fc.InputError, match="line 2: 'TBD'"):
+        as_forecast_table(save("|".join(["y,a,b", *["1,2,TBD"] * 30, "1,2,3"])))
+
+
+def test_an_expert_called_load_is_not_the_actual_of_a_file_that_has_none(pool):
+    vendor = pool[["unique_id", "ds", "cutoff", "b"]].rename(columns={"b": "load"})
+    assert as_forecast_table([pool, vendor]).experts == ("a", "b", "load")
+    assert as_forecast_table(vendor, usual={"y": "y"}).experts == ("load",)
+
+
+def test_a_time_of_issue_is_not_passed_over_silently(pool):
+    with pytest.warns(fc.DataWarning, match="'issued_at'.*--cutoff"):
+        as_forecast_table(pool.rename(columns={"cutoff": "issued_at"}))
 
 
 def test_a_misspelt_column_to_ignore_does_not_leave_it_an_expert(pool):
@@ -229,12 +247,28 @@ def test_a_wide_panel(save):
         as_series(path, series=["nort"])
 
 
+@pytest.mark.parametrize("day", ["2024-03-30", "2024-10-26"])
+def test_a_row_for_each_day_and_a_column_for_each_hour(save, day):
+    hours = pd.Series(pd.date_range(day, periods=72, freq="h", tz="Europe/Paris"))
+    cells = pd.DataFrame({"date": hours.dt.date, "hour": hours.groupby(hours.dt.date).cumcount() + 1})
+    wide = cells.reset_index().pivot(index="date", columns="hour", values="index").reindex(columns=range(1, 26))
+    frame = as_series(save(wide.add_prefix("H").to_csv()), tz="Europe/Paris")
+    assert (list(frame["ds"]), list(frame["y"])) == (list(hours), list(range(72)))
+
+
 def test_files_join_by_rows_and_by_columns(pool, save):
     parts = [pool[:2].drop(columns="b"), pool[2:].drop(columns="b"), pool.drop(columns=["y", "a"])[::-1]]
     files = [save(part.to_csv(index=False), f"{at}.csv") for at, part in enumerate(parts)]
     frame = as_forecast_table(files).frame
     same(frame, pool)
     assert list(frame["ds"].dt.hour) == list(HOURS.hour)
+
+
+def test_a_file_with_no_name_for_its_series_joins_a_lone_series(pool):
+    bare = pool.drop(columns="unique_id")
+    same(as_forecast_table([pool[:5], bare]).frame, pool)
+    with pytest.raises(fc.InputError, match="table 3 does not say which series"):
+        as_forecast_table([pool, pool.assign(unique_id="south"), bare])
 
 
 def test_actuals_join_every_cutoff_but_forecasts_do_not(pool):

@@ -56,6 +56,12 @@ def test_other_types_are_written_as_pandas_writes_them():
     assert written(frame[:0]) == "a,b,c,d,e,f\n"
 
 
+def test_many_blocks_come_out_in_order(monkeypatch):
+    monkeypatch.setattr("fcombine.data.write._BLOCK_CELLS", 6)
+    frame = pd.DataFrame({"n": range(100), "name": [f"s{n % 7}" for n in range(100)]})
+    assert written(frame) == frame.to_csv(index=False, lineterminator="\n")
+
+
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     (target := tmp_path / "out.csv").write_text("old")
     with pytest.raises(KeyboardInterrupt), atomic(target) as draft:
