@@ -22,7 +22,9 @@ def lead_unit(sheet: Sheet) -> tuple[str, int]:
     """The unit that leads are counted in, and its length."""
     if not sheet.clock.timed:
         return "steps", 1
-    return ("months", MONTH) if sheet.step >= 28 * DAY else ("hours", HOUR) if sub_daily(sheet) else ("days", DAY)
+    if sheet.step >= 28 * DAY:
+        return "months", MONTH
+    return ("hours", HOUR) if sub_daily(sheet) or (sheet.runs.lead % DAY).any() else ("days", DAY)
 
 
 def groupings(sheet: Sheet) -> dict[str, Grouping]:
@@ -60,7 +62,8 @@ def _periods(sheet: Sheet) -> Grouping:
             return codes[place], [str(period) for period in periods]
     span = next(years for years in (2, 5, 10, 20, 50, 100, 10**4) if len(set(dates.year // years)) <= most)
     codes, starts = pd.factorize(dates.year // span * span)
-    return codes[place], [f"{max(year, dates.year[0])} to {min(year + span - 1, dates.year[-1])}" for year in starts]
+    ends = [(max(year, dates.year[0]), min(year + span - 1, dates.year[-1])) for year in starts]
+    return codes[place], [f"{first} to {last}" if first < last else str(first) for first, last in ends]
 
 
 @np.errstate(all="ignore")

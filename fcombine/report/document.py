@@ -94,6 +94,18 @@ class Document:
         return _templates().get_template("notebook.html").render(document=self, table=next(self.blocks(Table)))
 
 
+class Displayed:
+    """How a result that has a `document` and a `summary()` shows itself at a prompt and in a notebook."""
+
+    def __repr__(self: Any) -> str:
+        page = self.document
+        table = self.summary().to_string(max_rows=30, na_rep="", float_format="{:.5g}".format, index_names=False)
+        return "\n".join([page.headline, *page.sentences, *page.cautions, "", table])
+
+    def _repr_html_(self: Any) -> str:
+        return self.document.notebook()
+
+
 def _bullets(items: Sequence[str]) -> str:
     return "\n".join(f"- {text.markdown(item)}" for item in items)
 

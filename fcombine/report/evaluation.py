@@ -78,12 +78,12 @@ def evaluate(
     [1.0, 1.0]
     """
     files = [Path(file).name for file in _sources(table) if isinstance(file, str | os.PathLike) and file != "-"]
-    settings = {
+    settings: dict[str, Any] = {
         "rules": rules, "loss": loss, "level": level, "by": by, "horizon": horizon, "origin": origin, "delay": delay,
         "interleave": interleave, "score_from": score_from, "switches": switches, "outside": outside, "title": title,
         "unit": unit,
     }  # fmt: skip
-    defaults = {"title": files[0].partition(".")[0]} if files else {}
+    defaults: dict[str, Any] = {"title": files[0].partition(".")[0]} if files else {}
     marks, issued = Marks(None if exclude is None else np.asarray(exclude)), None
     with collect() as messages:
         if is_store(table):

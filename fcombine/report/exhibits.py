@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from fcombine.report.result import Report
 
 _GROUPS = {"rule": "Rules", "expert": "Experts", "oracle": "Oracles, chosen in hindsight"}
+_ENOUGH_FOR_THE_SET = 100
 _STATUSES = {"holds": "holds", "vacuous": "vacuous", "broken": "BROKEN"}
 _TITLES = {"lead": "Lead", "hour": "Hour", "day": "Day", "period": "Period"}
 
@@ -34,9 +35,9 @@ def _counts(values: Iterable[int]) -> list[str]:
     return [f"{value:,}" for value in values]
 
 
-def _alike(table: pd.DataFrame, *columns: str, like: str = "", digits: int = 4) -> list[list[str]]:
-    """Columns that are in one unit, rounded alike."""
-    return [text.numbers(table[column], digits, table[like or columns[0]]) for column in columns]
+def _alike(table: pd.DataFrame, *columns: str, digits: int = 4) -> list[list[str]]:
+    """Columns that are in one unit, rounded to suit the first one's top rows, which matter most."""
+    return [text.numbers(table[column], digits, table[columns[0]][:8]) for column in columns]
 
 
 def _unit(unit: str) -> str:
@@ -61,15 +62,15 @@ def regret(report: "Report") -> Table:
     sheet, table, setup = report.sheet, report.regret, report.sheet.setup
     rmse, mae, bias = _alike(table, "rmse", "mae", "bias")
     against = _alike(table, "regret", "regret_convex", "regret_switching", digits=3)
-    errors = {"RMSE": rmse, "MAE": mae, "Loss": text.numbers(table["loss"])}
+    errors = {"RMSE": rmse, "MAE": mae, "Loss": _alike(table, "loss")[0]}
     first = {"rmse": "RMSE", "mae": "MAE"}.get(setup.metric, "Loss")
     sleepers = (table["n"] < len(sheet.y)).any()
     cells = [
         (first, errors.pop(first)),
+        *([("Rows", _counts(table["n"]))] if sleepers else []),
         ("Against best expert", _changes(table["change"])),
         ("Regret", against[0]),
         *((heading, column) for heading, column in errors.items() if heading != "Loss"),
-        *([("Rows", _counts(table["n"]))] if sleepers else []),
         ("MAPE", _percents(table["mape"], 2)),
         ("Bias", bias),
         *([("Loss", errors["Loss"])] if first == "RMSE" else []),
@@ -96,9 +97,11 @@ def regret(report: "Report") -> Table:
 def significance(report: "Report") -> Table:
     sheet, table = report.sheet, report.significance
     difference, low, high = _alike(table, "difference", "low", "high", digits=3)
-    sure = table["p_holm"] < SIZE
+    sure, lower = table["p_holm"] < SIZE, table["difference"] < 0
     outcome = np.select(
-        [table["p_holm"].isna(), ~sure, table["difference"] < 0], ["", "could be luck", "better"], "worse"
+        [table["p_holm"].isna(), table["difference"] == 0, ~sure & lower, ~sure, lower],
+        ["", "the same", "not clearly better", "not clearly worse", "better"],
+        "worse",
     )
     members = ["" if np.isnan(p) else "yes" if p >= SET_SIZE else "no" for p in table["p_set"]]
     rule = text.shortened(sheet.rule, 16)
@@ -117,6 +120,8 @@ def significance(report: "Report") -> Table:
         f"({text.series(sheet.benchmarks)}) and among the other rivals; "
         'under 0.05, luck is an unlikely cause. "May be the best" marks the 90% model confidence set.'
     )
+    if len(sheet.starts) < _ENOUGH_FOR_THE_SET:
+        caption += " On so few origins that set is too quick to drop a forecaster."
     if untested := len({*sheet.experts} - {*table["name"]}):
         caption += f" Left out: {text.count(untested, 'expert')} awake too seldom."
     return _by_name(sheet, "significance", caption, cells, table)

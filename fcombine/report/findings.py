@@ -89,7 +89,8 @@ def interval_table(sheet: Sheet) -> pd.DataFrame:
     intervals = [(sheet.rule, level, *sides) for level, sides in sheet.runs.bounds.items()]
     for level, pairs in sorted(table.bounds.items()):
         for name in filter(pairs.get, sheet.experts):
-            intervals.append((name, level, *table.frame[list(pairs[name])].to_numpy(dtype=float).T))
+            low, high = table.frame[list(pairs[name])].to_numpy(dtype=float).T
+            intervals.append((name, level, low, high))
     for name, level, low, high in sorted(intervals, key=lambda interval: interval[1]):
         awake = ~np.isnan(sheet.forecast(name))
         found = scores.interval_scores(sheet.y[awake], low[sheet.rows][awake], high[sheet.rows][awake], level)

@@ -85,7 +85,7 @@ def _gaps(sheet: Sheet) -> str:
     """Where scored times are further apart than usual."""
     rows = one_per_time(sheet)
     apart = np.diff(sheet.ds[rows])
-    if not (gaps := np.count_nonzero(apart > 1.6 * sheet.step)):
+    if not (gaps := int(np.count_nonzero(apart > 1.6 * sheet.step))):
         return "The scored times have no gaps."
     ends = sheet.clock.index(sheet.ds[rows[apart.argmax() :][:2]])
     first, last = ends.strftime("%Y-%m-%d %H:%M" if sub_daily(sheet) else "%Y-%m-%d") if sheet.clock.timed else ends

@@ -13,7 +13,7 @@ import pandas as pd
 from fcombine.data.write import write_table
 from fcombine.errors import InputError, Message, unknown
 from fcombine.report import quality, sections, selection
-from fcombine.report.document import Document
+from fcombine.report.document import Displayed, Document
 from fcombine.report.findings import Findings
 from fcombine.report.folder import DEFAULT_FOLDER, write_folder
 from fcombine.report.setup import several
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Report(Findings):
+class Report(Displayed, Findings):
     """Rules, experts and oracles compared on one table: the tables of `Findings`, a verdict, figures and a folder.
 
     Each `plot_` method draws on the `ax` that it is given, or on a new pyplot figure, and returns the axes.
@@ -130,11 +130,3 @@ class Report(Findings):
         ax = style.new_axes() if ax is None else ax
         getattr(figures, name)(ax, self, **options)
         return ax
-
-    def __repr__(self) -> str:
-        headline, _, sentences, cautions = self.verdict
-        table = self.summary().to_string(max_rows=30, na_rep="", float_format="{:.5g}".format, index_names=False)
-        return "\n".join([headline, *sentences, *cautions, "", table])
-
-    def _repr_html_(self) -> str:
-        return self.document.notebook()

@@ -127,7 +127,7 @@ class Sheet:
     def step(self) -> int:
         """The usual distance between times, or 0 if there is only one."""
         gaps = np.diff(np.unique(self.ds))
-        return int(np.quantile(gaps, 0.5, method="lower")) if len(gaps) else 0
+        return int(np.sort(gaps)[(len(gaps) - 1) // 2]) if len(gaps) else 0
 
     @cached_property
     def origin(self) -> Ints:

@@ -11,6 +11,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.transforms import ScaledTranslation
 
 from fcombine.core.tape import Floats, Ints
 from fcombine.report.text import one_line, shortened
@@ -96,8 +97,8 @@ def legend(ax: Axes, entries: Mapping[str, Artist]) -> None:
     """A legend under the axes, in as many columns as fit."""
     labels = [shortened(name, 36) for name in entries]
     columns = max(1, min(len(labels), 80 // (max(map(len, labels), default=0) + 5)))
-    # The offset is in points, so that the legend clears the axis label whatever the height of the axes.
-    below = mpl.transforms.offset_copy(ax.transAxes, ax.figure, y=-32 if ax.get_xlabel() else -20, units="points")
+    # The offset is in inches, so that the legend clears the axis label whatever the height of the axes.
+    below = ax.transAxes + ScaledTranslation(0, -0.45 if ax.get_xlabel() else -0.28, ax.figure.dpi_scale_trans)
     box = ax.legend(
         entries.values(), ["."] * len(labels), ncols=columns, loc="upper center", bbox_to_anchor=(0.47, 0),
         bbox_transform=below, frameon=False, fontsize=9, columnspacing=1.2, handlelength=1.6, handletextpad=0.5,
