@@ -66,7 +66,7 @@ def main() -> None:
 
 
 def run() -> None:
-    """`main` as a whole process. Collecting garbage during imports and at exit would take a third of a short command."""
+    """`main` as a whole process. Collecting garbage in imports and at exit would take a third of a short command."""
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     main()
