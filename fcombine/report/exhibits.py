@@ -82,6 +82,8 @@ def regret(report: "Report") -> Table:
         "best expert's or, in the last two columns, that of the best convex mix and the best switching sequence; "
         "below zero, the oracle was beaten."
     )
+    if any(cell.endswith(("M", "G")) for cell in against[0]):
+        caption += " M is a million, and G a thousand million."
     if sleepers:
         caption += (
             " An expert with fewer rows has its errors from those alone, which may be easy ones; regret and the "

@@ -8,6 +8,7 @@ import hashlib
 import json
 import os
 from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,24 +18,25 @@ from fcombine.errors import InputError, listing
 DEFAULT_FOLDER = "fcombine-report"
 MANIFEST = ".fcombine-files.json"
 Content = str | bytes | Callable[[Path], object]
+Files = Mapping[str, Content]
 
 
-def write_folder(folder: str | os.PathLike[str], files: Mapping[str, Content]) -> Path:
+def write_folder(folder: str | os.PathLike[str], files: Files, meanwhile: Callable[[], Files] = dict) -> Path:
     """Put `files` in place of whatever was last written to the folder.
 
     Keys are relative paths with `/`. A value is text, bytes, or a function that writes to the path that it is given.
+    `meanwhile` makes further files while those are written: large tables take one core, and figures another.
     """
     root = Path(folder).expanduser()
     check_folder(root, files)
     root.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".fcombine-", dir=root) as scratch:
         new, old = Path(scratch, "new"), Path(scratch, "old")
-        for name, content in files.items():
-            (new / name).parent.mkdir(parents=True, exist_ok=True)
-            if callable(content):
-                content(new / name)
-            else:
-                (new / name).write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+        with ThreadPoolExecutor(1) as thread:
+            writing, more = thread.submit(_stage, new, files), meanwhile()
+        writing.result()
+        _stage(new, more)
+        files = {**files, **more}
         ours, written = check_folder(root, files), {name: [_digest(new / name)] for name in files}
         # Until the swap is over both versions count as ours, so a run that is killed does not lock the next one out.
         _record(root, Path(scratch), ours | {name: ours.get(name, []) + written[name] for name in files})
@@ -62,6 +64,15 @@ def check_folder(folder: str | os.PathLike[str], names: Iterable[str]) -> dict[s
             "replaced; move what you want to keep, or choose another folder with --out."
         )
     return ours
+
+
+def _stage(place: Path, files: Files) -> None:
+    for name, content in files.items():
+        (place / name).parent.mkdir(parents=True, exist_ok=True)
+        if callable(content):
+            content(place / name)
+        else:
+            (place / name).write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
 
 
 def _ours(root: Path) -> dict[str, list[str]]:

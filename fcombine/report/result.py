@@ -68,9 +68,8 @@ class Report(Displayed, Findings):
         """
         frames = {"regret.csv": self.regret, "forecasts.csv": self.forecasts, "weights.csv": self.weights}
         files = {name: partial(write_table, frame) for name, frame in frames.items()}
-        return write_folder(
-            folder, {**files, "run.json": quality.record(self), **self.document.files(several(formats))}
-        )
+        page = partial(self.document.files, several(formats))
+        return write_folder(folder, {**files, "run.json": quality.record(self)}, page)
 
     def plot_accuracy(self, ax: "Axes | None" = None) -> "Axes":
         """Each rule and the leading experts against the best expert."""

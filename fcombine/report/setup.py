@@ -94,7 +94,8 @@ class Setup:
 
     def described(self) -> dict[str, Any]:
         """The settings as plain values, for `run.json`."""
-        return vars(self) | {"rules": [str(rule) for rule in self.rules], "loss": str(self.loss)}
+        given = {key: value for key, value in vars(self).items() if value is not None}
+        return given | {"rules": [str(rule) for rule in self.rules], "loss": str(self.loss)}
 
 
 def several(value: Any) -> list[Any]:

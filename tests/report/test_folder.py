@@ -67,6 +67,8 @@ def test_a_failure_while_writing_leaves_the_previous_report(tmp_path):
     before = contents(write_folder(tmp_path, OLD))
     with pytest.raises(OSError, match="no space"):
         write_folder(tmp_path, NEW | {"weights.csv": full})
+    with pytest.raises(OSError, match="no space"):
+        write_folder(tmp_path, NEW, meanwhile=lambda: full(None))
     assert contents(tmp_path) == before
 
 

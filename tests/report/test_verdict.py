@@ -119,7 +119,7 @@ def test_with_overlapping_horizons_the_peak_is_that_of_the_day_ahead_forecast():
         lambda table: table.assign(a=table["y"], b=table["y"]),
     ],
 )
-@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::fcombine.DataWarning")
 def test_degenerate_tables_claim_no_gain(daily, change):
     report = evaluate(change(daily(30, a=(1, 1), b=(-1, 3))))
     assert report.verdict.tone == "unsure" and "nan" not in report.document.markdown()
