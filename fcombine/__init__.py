@@ -7,15 +7,19 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that `fcombine --help` does not wait for pandas and numba.
 _HOMES = {
+    "Combination": "engine.result",
     "Combiner": "engine.combiner",
     "DataWarning": "errors",
     "InputError": "errors",
     "Loss": "losses",
+    "PanelReport": "report.panel.result",
+    "Replay": "engine.replay",
     "Report": "report",
     "Rule": "rules",
     "Store": "live",
     "backtest": "report",
     "combine": "engine.combine",
+    "combine_to_folder": "report.panel.combining",
     "evaluate": "report",
     "read_table": "data.read",
     "replay": "engine.replay",

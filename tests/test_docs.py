@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import shlex
 import subprocess
 import sys
@@ -69,3 +70,8 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_the_references_are_current():
+    for path, text in runpy.run_path(str(ROOT / "docs" / "reference.py"))["pages"]().items():
+        assert path.read_text(encoding="utf-8") == text, "run: python docs/reference.py"
