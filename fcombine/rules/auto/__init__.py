@@ -1,6 +1,6 @@
 """The default rule: weigh the experts, correct what their mix gets wrong, and trust each correction as it earns it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -9,16 +9,17 @@ import numpy as np
 from fcombine.core.jit import job
 from fcombine.core.tape import DAY, MONTH, Arrays, Floats, Ints, Job, Shapes, Size, Tape, part, prefixed
 from fcombine.losses import Loss, get_loss
-from fcombine.rules.auto import batch, covariates, experts, history, limits, scale
+from fcombine.rules.auto import batch, blend, covariates, experts, history, limits, scale
 from fcombine.rules.auto.kalman import Kalman
 from fcombine.rules.auto.ridge import Ridge
-from fcombine.rules.auto.stage import Sheet
+from fcombine.rules.auto.skill import Skill
+from fcombine.rules.auto.stage import Sheet, in_turn
 from fcombine.rules.base import Rule
-from fcombine.rules.ml_poly import MLPoly
 
-MOST_FEATURES = 12
-# The shifts, in units, among which a loss other than the square finds the quantile that it favours.
-SHIFTS = np.array([0.0, -1.0, 1.0, -4.0, 4.0])
+SQUARE = get_loss("square")
+MOST_COLUMNS = 12
+# Shifts of the mean, in units, among which a loss other than the square finds the quantile that it favours.
+SHIFTS = (-4.0, -1.0, 1.0, 4.0)
 
 
 def _season(wall: Ints) -> Ints:
@@ -32,158 +33,139 @@ def _kind_of_day(wall: Ints) -> Ints:
 
 @dataclass(frozen=True, kw_only=True)
 class Auto(Rule):
-    """The default: ml-poly, plus corrections learnt from its errors, the experts' gaps and the calendar.
+    """The default: weighted experts, plus a correction learnt from past errors and the calendar.
 
-    `features` names columns that are known when a row is forecast, as in `auto:features=temperature/holiday`. The
-    weights are ML-Poly's and sum to one; the rest of the forecast is the correction. `docs/auto.md` has the method.
+    The weights are positive and sum to one; the rest of the forecast is the correction. `features` names columns that
+    are known when a row is forecast, as in `auto:features=temperature/holiday`. `docs/auto.md` has the method.
     """
 
     features: str = ""
 
     name = "auto"
-    version = 2
-    ridges: ClassVar[Mapping[str, Ridge]] = {
-        "lead": Ridge(100, borrow=0.4, slowest=25, keep=0.9995),
-        "series": Ridge(50, np.zeros_like, keep=0.999),
-        "season": Ridge(100, _season, 6, borrow=0.15, slowest=7),
-        "day": Ridge(100, _kind_of_day, 4, borrow=0.15, slowest=7),
+    version = 3
+    # "skilled" is half of the centre; the others are features.
+    skills: ClassVar[Mapping[str, Skill]] = {
+        "skilled": Skill(keep=0.97, power=4, by_learner=True),
+        "mean": Skill(keep=1.0, power=0),
+        "days": Skill(keep=0.5, power=2),
+        "weeks": Skill(keep=0.95, power=5),
     }
-    # Each filter corrects the ridges' mean or, if marked, the centre itself.
-    filters: ClassVar[Mapping[str, tuple[Kalman, bool]]] = {
-        "recent": (Kalman(0.04, keep=0.99, drift=0.02), False),
-        "free": (Kalman(0.06, drift=0.007), True),
+    ridges: ClassVar[Mapping[str, Ridge]] = {
+        "lead": Ridge(penalty=100, keep=0.9995, borrow=0.4, slowest=25),
+        "series": Ridge(penalty=50, keep=0.999, key=np.zeros_like),
+        "season": Ridge(penalty=100, keep=0.998, borrow=0.15, slowest=7, key=_season, groups=6),
+        "day": Ridge(penalty=100, keep=0.998, borrow=0.15, slowest=7, key=_kind_of_day, groups=4),
+    }
+    # Each filter with the forecast that it corrects.
+    filters: ClassVar[Mapping[str, tuple[Kalman, str]]] = {
+        "recent": (Kalman(prior=0.04, keep=0.99, drift=0.02), "ridges"),
+        "free": (Kalman(prior=0.06, drift=0.007), "centre"),
     }
 
     def __post_init__(self) -> None:
+        self.require(isinstance(self.features, str), "features", "text, as in 'temperature/holiday'")
         names = self.columns
-        self.require(all(names) and len(set(names)) == len(names), "features", "distinct names, as in temp/holiday")
-        self.require(len(names) <= MOST_FEATURES, "features", f"at most {MOST_FEATURES} columns")
+        self.require(all(names) and len(set(names)) == len(names), "features", "distinct names with / between them")
+        self.require(len(names) <= MOST_COLUMNS, "features", f"at most {MOST_COLUMNS} columns")
+        self.require("y" not in names, "features", "known before the actual y is")
 
     @property
     def columns(self) -> tuple[str, ...]:
-        self.require(isinstance(self.features, str), "features", "text, as in 'temp/holiday'")
         return tuple(name.strip() for name in self.features.split("/")) if self.features else ()
 
-    @property
-    def _experts_start(self) -> int:
-        return history.FEATURES + covariates.EACH * len(self.columns)
+    def _width(self, size: Size) -> int:
+        return history.FEATURES + covariates.EACH * len(self.columns) + experts.features(size.experts)
 
     def state_shapes(self, size: Size) -> Shapes:
-        width, series = self._experts_start + experts.features(size.experts), size.series
         parts = {
-            "centre": MLPoly().state_shapes(size),
+            "poly": blend.state_shapes(size.learners, size.experts),
+            **{name: skill.state_shapes(size) for name, skill in self.skills.items()},
+            "centre": blend.state_shapes(size.learners, 2),
             "scale": scale.state_shapes(size),
             "history": history.state_shapes(size),
             "covariates": covariates.state_shapes(size, len(self.columns)),
             "experts": experts.state_shapes(size),
-            **{name: ridge.state_shapes(size, width) for name, ridge in self.ridges.items()},
-            **{name: kalman.state_shapes(size, width) for name, (kalman, _) in self.filters.items()},
+            **{name: ridge.state_shapes(size, self._width(size)) for name, ridge in self.ridges.items()},
+            **{name: kalman.state_shapes(size, self._width(size)) for name, (kalman, _) in self.filters.items()},
             "limits": limits.state_shapes(size),
-            "best": MLPoly().state_shapes(Size(series, series, 1 + len(self.ridges) + len(self.filters))),
-            "plain": MLPoly().state_shapes(size),
-            "tilt": MLPoly().state_shapes(Size(series, series, 1 + len(SHIFTS))),
+            "best": blend.state_shapes(size.series, 1 + len(self.ridges) + len(self.filters)),
+            "plain": blend.state_shapes(size.learners, size.experts),
+            "guard": blend.state_shapes(size.series, 2 + len(SHIFTS)),
         }
         return {key: shape for name, shapes in parts.items() for key, shape in prefixed(name, shapes).items()}
 
     def memo_shapes(self, size: Size) -> Shapes:
-        forecasts = ("forecast", "centre", *self.ridges, "ridges", *self.filters, "best", "plain")
+        forecasts = "poly", *self.skills, "centre", *self.ridges, "ridges", *self.filters, "best", "plain", "forecast"
         return {
             **dict.fromkeys((*forecasts, "width"), ()),
             "weights": (size.experts,),
             "notes": (len(self.columns),),
-            "features": (self._experts_start + experts.features(size.experts),),
+            "features": (self._width(size),),
             **prefixed("scale", scale.memo_shapes()),
             **prefixed("history", history.memo_shapes()),
             **prefixed("limits", limits.memo_shapes()),
         }
 
     def bind(self, tape: Tape, loss: Loss, state: Arrays, memo: Arrays) -> Job:
-        square = get_loss("square")
-        sheet = Sheet(
-            memo["centre"], *(memo[name] for name in ("scale.unit", "scale.stress", "scale.pace", "width", "features"))
-        )
-        jobs = [
-            _ml_poly(tape, square, part("centre", state), sheet.centre, memo["weights"]),
-            scale.bind(tape, sheet.centre, part("scale", state), part("scale", memo)),
-            limits.bind(tape, loss.name == "log", part("limits", state), part("limits", memo)),
+        sheet = Sheet(*(memo[n] for n in ("centre", "scale.unit", "scale.stress", "scale.pace", "width", "features")))
+        poly, weights = blend.of_experts(tape, SQUARE, part("poly", state), memo["poly"])
+        return in_turn(
+            poly,
+            *self._weigh(tape, state, memo, weights),
             *self._describe(tape, sheet, state, memo),
             *self._correct(tape, sheet, state, memo),
-            *self._choose(tape, state, memo, memo["forecast" if loss == square else "best"]),
-            *([] if loss == square else _tilt(tape, loss, state, memo)),
-        ]
+            *self._choose(tape, loss, state, memo, weights),
+        )
 
-        def run() -> None:
-            for job in jobs:
-                job()
+    def _weigh(self, tape: Tape, state: Arrays, memo: Arrays, poly_weights: Floats) -> Iterator[Job]:
+        """The centre: ML-Poly, which finds the best mix, blended with the skilled mean, which moves faster."""
+        for name, skill in self.skills.items():
+            yield skill.bind(tape, part(name, state), memo[name], memo["weights"] if name == "skilled" else None)
+        pair = memo["poly"], memo["skilled"]
+        centre, shares = blend.of_forecasts(tape, SQUARE, part("centre", state), lambda: pair, memo["centre"])
+        yield centre
+        yield blend.toward(memo["weights"], poly_weights, shares, tape.first)
+        yield scale.bind(tape, memo["centre"], part("scale", state), part("scale", memo))
 
-        return run
-
-    def _describe(self, tape: Tape, sheet: Sheet, state: Arrays, memo: Arrays) -> list[Job]:
+    def _describe(self, tape: Tape, sheet: Sheet, state: Arrays, memo: Arrays) -> Iterator[Job]:
         places = np.zeros((len(tape.y), 3), dtype=np.int64)
-        jobs = [
-            job(batch.locate, tape, places),
-            history.bind(tape, sheet, places, part("history", state), part("history", memo)),
-            experts.bind(tape, sheet, places, self._experts_start, part("experts", state)),
-        ]
+        yield job(batch.locate, tape, places)
+        yield history.bind(tape, sheet, places, part("history", state), part("history", memo))
         if self.columns:
-            jobs.append(covariates.bind(tape, sheet, memo["notes"], history.FEATURES, part("covariates", state)))
-        return jobs
+            yield covariates.bind(tape, sheet, memo["notes"], history.FEATURES, part("covariates", state))
+        mixes = tuple(memo[name] for name in ("poly", *self.skills) if name != "skilled")
+        start = history.FEATURES + covariates.EACH * len(self.columns)
+        yield experts.bind(tape, sheet, places, mixes, start, part("experts", state))
 
-    def _correct(self, tape: Tape, sheet: Sheet, state: Arrays, memo: Arrays) -> list[Job]:
-        fits, mean = [memo[name] for name in self.ridges], memo["ridges"]
-
+    def _correct(self, tape: Tape, sheet: Sheet, state: Arrays, memo: Arrays) -> Iterator[Job]:
         def average() -> None:
-            mean[:] = sheet.centre + sum(fit - sheet.centre for fit in fits) / max(len(fits), 1)
+            memo["ridges"][:] = sum(memo[name] for name in self.ridges) / len(self.ridges)
 
-        return [
-            *(ridge.bind(tape, sheet, memo[name], part(name, state)) for name, ridge in self.ridges.items()),
-            average,
-            *(
-                kalman.bind(tape, sheet, sheet.centre if free else mean, memo[name], part(name, state))
-                for name, (kalman, free) in self.filters.items()
-            ),
-        ]
+        for name, ridge in self.ridges.items():
+            yield ridge.bind(tape, sheet, memo[name], part(name, state))
+        yield average
+        for name, (kalman, start) in self.filters.items():
+            yield kalman.bind(tape, sheet, memo[start], memo[name], part(name, state))
 
-    def _choose(self, tape: Tape, state: Arrays, memo: Arrays, out: Floats) -> list[Job]:
-        """ML-Poly over the centre and its corrections, so that corrections which do not help fade away."""
-        forecasts = [memo[name] for name in ("centre", *self.ridges, *self.filters)]
-        pool = _pool(tape, len(forecasts))
+    def _choose(self, tape: Tape, loss: Loss, state: Arrays, memo: Arrays, poly_weights: Floats) -> Iterator[Job]:
+        """The best of the corrections; then, under the user's loss, the best of that and plain ML-Poly."""
+        shared, square = tape._replace(learner=tape.series), loss == SQUARE
 
-        def gather() -> None:
-            np.stack(forecasts, axis=1, out=pool.x)
-            pool.x.clip(memo["limits.low"][:, None], memo["limits.high"][:, None], out=pool.x)
+        def limited(forecast: Floats) -> Floats:
+            return np.minimum(np.maximum(forecast, memo["limits.low"]), memo["limits.high"])
 
-        return [gather, _ml_poly(pool, get_loss("square"), part("best", state), out, np.zeros_like(pool.x))]
+        def corrected() -> list[Floats]:
+            return [memo["centre"], *(limited(memo[name]) for name in (*self.ridges, *self.filters))]
 
+        def finalists() -> list[Floats]:
+            shifted = (limited(memo["best"] + shift * memo["scale.unit"]) for shift in SHIFTS)
+            return [memo["poly"], memo["best"]] if square else [memo["plain"], memo["best"], *shifted]
 
-def _tilt(tape: Tape, loss: Loss, state: Arrays, memo: Arrays) -> list[Job]:
-    """From the mean to what another loss favours: ML-Poly over shifts of the mean, and plain ML-Poly's forecast."""
-    pool, new = _pool(tape, 1 + len(SHIFTS)), slice(tape.first, None)
-    plain, shares, weights = np.zeros_like(tape.x), np.zeros_like(pool.x), memo["weights"][new]
-
-    def gather() -> None:
-        shifted = memo["best"][:, None] + memo["scale.unit"][:, None] * SHIFTS
-        pool.x[:, 0] = memo["plain"]
-        pool.x[:, 1:] = shifted.clip(memo["limits.low"][:, None], memo["limits.high"][:, None])
-
-    def reweigh() -> None:
-        weights[:] += shares[new, :1] * (plain[new] - weights)
-
-    return [
-        _ml_poly(tape, loss, part("plain", state), memo["plain"], plain),
-        gather,
-        _ml_poly(pool, loss, part("tilt", state), memo["forecast"], shares),
-        reweigh,
-    ]
-
-
-def _pool(tape: Tape, forecasts: int) -> Tape:
-    """The tape with room for other forecasts in place of the experts', and one learner to a series."""
-    x = np.zeros((len(tape.y), forecasts))
-    return tape._replace(x=x, confidence=x[:0], learner=tape.series)
-
-
-def _ml_poly(tape: Tape, loss: Loss, state: Arrays, forecast: Floats, weights: Floats) -> Job:
-    # With the gradient trick an update needs only the forecast, so `weights` need not be in the memo.
-    memo = {"forecast": forecast, "weights": weights, "notes": np.zeros((len(forecast), 0))}
-    return MLPoly().bind(tape, loss, state, memo)
+        yield limits.bind(tape, loss.name == "log", part("limits", state), part("limits", memo))
+        yield blend.of_forecasts(shared, SQUARE, part("best", state), corrected, memo["best"])[0]
+        if not square:
+            plain, poly_weights = blend.of_experts(tape, loss, part("plain", state), memo["plain"])
+            yield plain
+        guard, shares = blend.of_forecasts(shared, loss, part("guard", state), finalists, memo["forecast"])
+        yield guard
+        yield blend.toward(memo["weights"], poly_weights, shares, tape.first)

@@ -55,11 +55,11 @@ class Ridge:
     """A regression for each learner or, given `key`, for each of its `groups` values on the wall clock."""
 
     penalty: float  # in ticks' worth of a feature's mean square
-    key: Callable[[Ints], Ints] | None = None
-    groups: int = 1
+    keep: float  # the share of its weight that a row keeps for each of the group's ticks
     borrow: float = 0.5  # the weight of a group an hour of lead away; of any other group, where there is a key
     slowest: float = 4.0  # the most ticks between two fits
-    keep: float = 0.998  # the share of its weight that a row keeps for each of the group's ticks
+    key: Callable[[Ints], Ints] | None = None
+    groups: int = 1
 
     def state_shapes(self, size: Size, features: int) -> Shapes:
         groups = size.series * self.groups if self.key else size.learners
@@ -141,7 +141,7 @@ def _pool(tape: Tape, a: _Regressing, row: int, width: int) -> None:
     # The rows of one day err together, so each tells less than a row of its own would.
     crowd = 0.7 + 0.3 * own[ROWS] / larger(own[AGE], 1.0)
     noise, doubt = (squares + borrowed) / (count + borrowed), DOUBT * shared
-    floor = noise * (FLOOR + EARLY * borrowed / count)
+    floor = noise * (FLOOR + EARLY * crowd * borrowed / count)
     for j in range(width):
         line = a.factor[_cells(j) :]
         usual = settings.penalty * (line[j] / count + floor)
