@@ -11,6 +11,7 @@ from fcombine.engine.schedule import UNKNOWN
 from fcombine.live.ledger import EXCLUDED, Series
 
 WINDOW = 28  # days or batches, whichever reach further back
+GLANCE = 9  # the same for a command's own warnings: enough to have seen a weekly specialist sleep
 LATELY = 7  # batches for which a fault in the past is still shown
 JUMP = 30
 FROZEN = 4  # values in a row, which must also span a day
@@ -29,12 +30,12 @@ class Alert(NamedTuple):
 class Recent:
     """A series' latest batches, with their actuals."""
 
-    def __init__(self, series: Series) -> None:
+    def __init__(self, series: Series, window: int = WINDOW) -> None:
         self.series, self.timed = series, series.settings.calendar.timed
         last = series.last_cutoff() or 0
-        self.batches = series.around(last - (WINDOW * DAY if self.timed else 0), last, 0)
-        if len(self.batches) < WINDOW:
-            self.batches = series.around(last, last, WINDOW)[-WINDOW:]
+        self.batches = series.around(last - (window * DAY if self.timed else 0), last, 0)
+        if len(self.batches) < window:
+            self.batches = series.around(last, last, window)[-window:]
         self.rows = series.rows(self.batches)
         self.batch = np.repeat(np.arange(len(self.batches)), [len(batch.rows) for batch in self.batches])
         self.latest = self.batch == len(self.batches) - 1

@@ -12,7 +12,7 @@ from fcombine.engine.clock import ticks
 from fcombine.engine.plan import Plan
 from fcombine.errors import Message
 from fcombine.live import issuing
-from fcombine.live.alerts import Alert, Recent
+from fcombine.live.alerts import GLANCE, Alert, Recent
 from fcombine.live.database import Database
 from fcombine.live.files import on_store_clock
 from fcombine.live.learning import Stages
@@ -43,7 +43,7 @@ def warm_up(database: Database, settings: Settings, table: ForecastTable, exclud
         arrival = placer.arrive(series, positions)
         readings.enter(series, positions)
         issuing.warm_up(series, stages, arrival)
-        recent = Recent(series)
+        recent = Recent(series, GLANCE)
         return _warnings([*recent.of_experts(), *recent.of_actuals()])
 
     said = panel.run(job, threads=True)
@@ -71,7 +71,7 @@ def observe(database: Database, settings: Settings, frame: pd.DataFrame, withdra
         counts = readings.enter(series, positions)
         if not (series.count() and (counts.new or counts.revised)):
             return counts, []
-        return counts, catch_up(series, stages) + _warnings(Recent(series).of_actuals())
+        return counts, catch_up(series, stages) + _warnings(Recent(series, GLANCE).of_actuals())
 
     done = panel.run(job)
     panel.report(((name, said) for name, (_, said) in done.items()), achieved=bool(done))
@@ -99,7 +99,7 @@ def forecast(
         rerun = changed is not None and series.name not in changed and not reissue
         result = issuing.issue(series, stages, placer.arrive(series, positions), reissue, rerun)
         if result.new:
-            recent = Recent(series)
+            recent = Recent(series, GLANCE)
             result.messages.extend(_warnings([*recent.of_experts(), *recent.of_lag()]))
         return result
 

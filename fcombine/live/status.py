@@ -10,7 +10,7 @@ import pandas as pd
 
 from fcombine.core.tape import DAY, HOUR, Floats
 from fcombine.data.durations import Duration
-from fcombine.live.alerts import Alert, Recent
+from fcombine.live.alerts import WINDOW, Alert, Recent
 from fcombine.live.database import INIT
 from fcombine.live.ledger import Series
 from fcombine.live.panel import about
@@ -31,8 +31,9 @@ class Status:
     @classmethod
     def of(cls, settings: Settings, every: Sequence[Series], now: pd.Timestamp, max_age: Duration | None) -> Self:
         entries, alerts = [], []
+        newest = max((cutoff for series in every if (cutoff := series.last_cutoff()) is not None), default=0)
         for series in every:
-            entry, raised = _examined(series, now, max_age)
+            entry, raised = _examined(series, now, max_age, newest)
             entries.append(entry)
             alerts += [{"series": entry["name"], **alert._asdict()} for alert in raised]
         shown = ("title", "rule", "loss", "levels", "by", "horizon", "origin", "delay", "clock")
@@ -56,7 +57,9 @@ class Status:
         return "\n".join([*lines, "", *(alerts or ["No alerts."])])
 
 
-def _examined(series: Series, now: pd.Timestamp, max_age: Duration | None) -> tuple[dict[str, Any], list[Alert]]:
+def _examined(
+    series: Series, now: pd.Timestamp, max_age: Duration | None, newest: int
+) -> tuple[dict[str, Any], list[Alert]]:
     settings, last, alerts = series.settings, series.last_actual(), []
     entry: dict[str, Any] = {"name": series.name or None, "last_actual": None, "last_actual_age_hours": None}
     if last is not None:
@@ -85,6 +88,8 @@ def _examined(series: Series, now: pd.Timestamp, max_age: Duration | None) -> tu
     for name, errors in zip(series.experts, theirs.T, strict=True):
         entry["experts"][name] = _scores(errors) | {"combined_rmse": _scores(ours[np.isfinite(errors)])["rmse"]}
     entry["coverage"] = {f"{level:g}": share for level, share in recent.coverage().items()}
+    if recent.cadence and newest - rows["cutoff"][-1] > WINDOW * max(recent.cadence, DAY * recent.timed):
+        return entry, []  # a series that has left the panel must not fail the check for ever
     alerts += [*recent.of_experts(), *recent.of_actuals(), *recent.of_lag(), *recent.of_accuracy()]
     return entry, [*_silences(recent, issued, now.value // 1000), *alerts]
 

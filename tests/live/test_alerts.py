@@ -102,3 +102,11 @@ def test_poor_accuracy_and_coverage(path, table):
     assert ("worse-than-expert", "c") in raised(store)
     store.observe(table.assign(y=table["y"] - 60))
     assert ("low-coverage", None) in raised(store)
+
+
+def test_a_series_that_left_the_panel_long_ago_raises_nothing(path, load):
+    table = load("2025-01-01", 50, "D")
+    gone = table[:10].assign(unique_id="gone", b=table["b"][:9])
+    store = fc.Store.create(path, "ml-poly", history=pd.concat([gone, table.assign(unique_id="here")]))
+    assert "gone" not in [alert["series"] for alert in store.status().alerts]
+    assert raised(store, series="gone") == [("expert-missing", "b")]
