@@ -123,8 +123,8 @@ def without_repeats(
         elif isinstance(time, pd.Timestamp) and not time.tz and time.hour < 4 and time.month in (3, 4, 9, 10, 11):
             fix = f"if the clocks went back then, name the zone with --tz, or else {fix}"
         return place.fault(
-            f"the time {time} is also in {place.unit} {frame.index[first]}, and column {name!r} has {values[0]} here but "
-            f"{values[1]} there; {fix}{', or all with keep' if may_stay != 'never' else ''}.",
+            f"the time {time} is also in {place.unit} {frame.index[first]}, and column {name!r} has {values[0]} "
+            f"here but {values[1]} there; {fix}{', or all with keep' if may_stay != 'never' else ''}.",
             frame.index[second],
         )
 
