@@ -13,6 +13,7 @@ from fcombine.harness.progress import Tick, progress_bar
 from fcombine.harness.schedule import Next, Schedule
 from fcombine.harness.study import Study
 from fcombine.harness.timeline import Timeline
+from fcombine.harness.workers import Workers
 
 Results = dict[Any, SeriesPool | str]  # per series, its pool or why it has none
 
@@ -32,11 +33,11 @@ def _series_job(
     return forecast_series(study, Inputs.of(study, series, line, weather), schedule, folder, threads, tick)
 
 
-def _guarded(name: Any, *arguments: Any) -> tuple[Any, SeriesPool | str]:
+def _guarded(*arguments: Any) -> SeriesPool | str:
     try:
-        return name, _series_job(*arguments)
+        return _series_job(*arguments)
     except Exception as error:
-        return name, str(error) if isinstance(error, InputError) else reason(error)
+        return str(error) if isinstance(error, InputError) else reason(error)
 
 
 def run_series(
@@ -48,7 +49,7 @@ def run_series(
     progress: bool = False,
 ) -> Results:
     """Forecast every series, caching in `folder`. Among several, one that fails does not stop the rest."""
-    from joblib import Parallel, cpu_count, delayed
+    from joblib import cpu_count
 
     jobs = study.jobs or cpu_count()
     light = study.model_copy(update={"data": None, "weather": None})
@@ -68,11 +69,9 @@ def run_series(
             return {name: _series_job(light, frame, weather_of(name), folder, only, jobs, tick)}
     results: Results = dict.fromkeys(groups, "")
     with progress_bar("Series", progress) as tick:
-        # joblib's own processes do not import the main module, so a script needs no guard and a notebook works.
-        parallel = Parallel(min(jobs, len(groups)), return_as="generator_unordered", max_nbytes=None)
-        calls = (delayed(_guarded)(name, light, groups[name], weather_of(name), folder, only) for name in groups)
+        calls = ((name, (light, groups[name], weather_of(name), folder, only)) for name in groups)
         tick(0, len(groups))
-        for done, (name, result) in enumerate(parallel(calls), 1):
+        for done, (name, result) in enumerate(Workers(jobs).run(_guarded, calls, len(groups)), 1):
             results[name] = result
             tick(done, len(groups))
     return results

@@ -116,19 +116,20 @@ def run_panel(job: Job, source: Source, spread: Spread, weather: pd.DataFrame | 
     def calls(mark: Path | None) -> Iterator[Call]:
         """What is in memory is looked up and kept here, so that its workers need no folder in common."""
         for number, task in enumerate(with_weather(tasks, weather)):
-            sizes[number], key = len(task.names), None
-            if folder and not stored and job.repeatable:
-                if piece := Piece.found(folder, key := pieces.key_of(job, task)):
-                    found[number] = piece
-                    continue
-            yield (number, key), (job, task, mark, __version__)
+            sizes[number] = len(task.names)
+            key = pieces.key_of(job, task) if folder and isinstance(task, Batch) and job.repeatable else None
+            if folder and key and (piece := Piece.found(folder, key)):
+                found[number] = piece
+            else:
+                yield (number, key), (job, task, mark, __version__)
 
     with ExitStack() as stack:
         mark = stack.enter_context(pieces.marked(folder)) if folder and stored else None
         tick = stack.enter_context(progress_bar("Series", spread.progress))
         tick(0, len(source.names))
         finished: Any = workers.run(perform, calls(mark), count)
-        faults: list[str] | None = []
+        # A backtest refuses a series before any expert runs, and hundreds of dead meters are no reason to stop.
+        faults: list[str] | None = [] if job.together else None
         for (number, key), piece in stack.enter_context(closing(finished)):
             found[number] = piece.kept(folder, key) if folder and key else piece
             tick(sum(sizes[number] for number in list(found)), len(source.names))
@@ -172,9 +173,10 @@ def perform(job: Job, task: Batch | Share, mark: Path | None, version: str) -> P
 
 
 def _hopeless(faults: list[str], piece: Piece) -> list[str] | None:
-    """The faults so far, or None once a series has worked. Many alike that name an option lie in the settings."""
-    faults = faults + pieces.joined([piece.parts["series"]])["why"].tolist()
-    if "" in faults or len(set(faults)) > 1 or "--" not in faults[0]:
+    """The faults so far, or None once a series has run. If many are alike, trying the rest only delays the refusal."""
+    series = pieces.joined([piece.parts["series"]])
+    faults = faults + series["why"].tolist()
+    if series["rows"].any() or "crashed" in piece.parts or len(set(faults)) > 1:
         return None
     if len(faults) >= _FAULTS_TO_GIVE_UP:
         raise InputError(faults[0])

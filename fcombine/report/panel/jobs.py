@@ -23,41 +23,49 @@ from fcombine.report.panel.pieces import Piece
 from fcombine.report.panel.scoring import score
 from fcombine.report.runs import run_rules
 from fcombine.report.setup import Marks, Setup
-from fcombine.rules import Rule
+from fcombine.report.sheet import screened
+from fcombine.rules import Rule, get_rule
 
 if TYPE_CHECKING:
     from fcombine.harness.study import Study
 
 Tables = dict[str, pd.DataFrame]
+_AUTO = Cost(3e-3, 1e-5, 1e-6)
 
 
 class Job(ABC):
     """Settings, and the work that they describe. Its tables have at least `series`: `unique_id`, `rows` and `why`."""
 
-    cost: ClassVar[Cost]
+    base_cost: ClassVar[Cost]  # with light rules
     together: ClassVar[bool] = True  # whether the series of a batch are run in one go
 
     @abstractmethod
     def run(self, batch: Batch) -> Tables:
         """The work. It may raise for the whole batch, and what it says is kept for the driver."""
 
+    @abstractmethod
     def check(self, batch: Batch) -> None:
         """Raise what `run` would for faulty input, at less cost."""
 
     @abstractmethod
-    def pipelines(self) -> tuple[Iterable[Rule], Loss]:
+    def learning(self) -> tuple[Iterable[Rule], Loss]:
         """The rules and the loss that it uses."""
+
+    @property
+    def cost(self) -> Cost:
+        heavy = sum(rule.name == "auto" for rule in self.learning()[0])
+        return Cost(*(base + heavy * more for base, more in zip(self.base_cost, _AUTO, strict=True)))
 
     @property
     def portable(self) -> bool:
         """Whether another process can run it: the kernels of a script's or a notebook's rule live only here."""
-        homes = [type(rule).__module__ for rule in self.pipelines()[0]]
+        homes = [type(rule).__module__ for rule in self.learning()[0]]
         return all(home != "__main__" and getattr(sys.modules.get(home), "__spec__", None) for home in homes)
 
     @property
     def repeatable(self) -> bool:
         """Whether all its code is ours, so that a hash of that and of the settings stands for what it does."""
-        rules, loss = self.pipelines()
+        rules, loss = self.learning()
         return loss.code.kind != kernels.CUSTOM and all(type(rule).__module__.startswith("fcombine.") for rule in rules)
 
     def piece(self, whole: Batch) -> Piece:
@@ -134,9 +142,9 @@ class CombineJob(Job):
     settings: dict[str, Any]
     reading: dict[str, Any]
     weights: bool
-    cost = Cost(1e-4, 1e-6, 1.5e-7)
+    base_cost = Cost(1e-4, 1e-6, 1.5e-7)
 
-    def pipelines(self) -> tuple[Iterable[Rule], Loss]:
+    def learning(self) -> tuple[Iterable[Rule], Loss]:
         return [self.pipeline.rule], self.pipeline.loss
 
     def _combined(self, batch: Batch, rule: Rule | str) -> Combination:
@@ -171,9 +179,9 @@ class ReportJob(Job):
 
     setup: Setup
     reading: dict[str, Any]
-    cost = Cost(3e-4, 4e-6, 5e-7)
+    base_cost = Cost(3e-4, 4e-6, 5e-7)
 
-    def pipelines(self) -> tuple[Iterable[Rule], Loss]:
+    def learning(self) -> tuple[Iterable[Rule], Loss]:
         return self.setup.rules, self.setup.loss
 
     def case(self, batch: Batch) -> Case:
@@ -184,7 +192,8 @@ class ReportJob(Job):
 
     def check(self, batch: Batch) -> None:
         table, setup, marks, *_ = self.case(batch)
-        combine(table, "mean", setup.loss, setup.by, setup.horizon, setup.origin, setup.delay, exclude=marks.exclude)
+        setup = replace(setup, rules=(get_rule("mean"),), levels=())
+        screened(run_rules(table, setup, marks.exclude, thorough=False), setup, marks)
 
     def run(self, batch: Batch) -> Tables:
         table, setup, marks, issued, failures = self.case(batch)
@@ -213,7 +222,7 @@ class BacktestJob(ReportJob):
 
     study: "Study"
     cache: Path | Literal["own"] | None
-    cost = Cost(0.1, 2e-4, 0.0)
+    base_cost = Cost(0.1, 2e-4, 0.0)
     together = False
 
     @property

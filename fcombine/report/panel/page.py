@@ -100,13 +100,15 @@ def _ranking(report: "PanelReport") -> Table:
         ("Beats it in", _wins(table)),
         ("Worst series", _changes(table["change_worst"])),
         ("Median series", _changes(table["change_median"])),
+        *([("Rows", _counts(table["n"]))] if table["n"].nunique() > 1 else []),
         ("Best expert in", _counts(table["best_in"])),
         ("Mean weight", _percents(100 * table["weight"])),
     ]
     caption = (
         f"In each series, a forecaster's {metric} is divided by that of the series' best expert, on the rows that the "
         f"two share. The first column is the geometric mean of those ratios, each kept between 1/{CAP:g} and {CAP:g}, "
-        "so every series counts the same whatever its size. Less is better. regret.csv has the errors themselves."
+        "so every series counts the same whatever its size. Less is better. Experts that cover under half the "
+        "rows come last. regret.csv has the errors themselves."
     )
     return _by_name(report, "ranking", caption, cells, table)
 
@@ -125,7 +127,8 @@ def _comparisons(report: "PanelReport") -> Table:
         if report.over_time
         else "The intervals come from the spread between the series, taken as independent."
     )
-    caption = f"The same geometric mean, of {report.rule} against each rival. {method} Each stands alone: of twenty, one may miss."
+    caption = f"The same geometric mean, of {report.rule} against each rival. {method}"
+    caption += " Each stands alone, so of twenty intervals one may miss."
     return _by_name(report, "comparisons", caption, cells, table)
 
 

@@ -1,6 +1,7 @@
 """A folder of Parquet files as a panel. The driver learns where each series is, and only the workers read its rows."""
 
 import os
+import re
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -30,6 +31,7 @@ from fcombine.report.panel.batches import Batch, Cost, cuts
 # so often, but not beyond what a worker can be expected to hold.
 MOST_READS, MOST_ROWS = 16, 5_000_000
 _FILES_PER_SURVEY = 200
+_INDEX = re.compile(r"__(index_level_\d+|null_dask_index)__")
 
 
 class File(NamedTuple):
@@ -253,8 +255,11 @@ def _names(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _plain(table: pa.Table) -> pa.Table:
-    """Without dictionaries, which differ from file to file, or the unnamed index that pandas may have stored."""
-    fields = [field for field in table.schema if not field.name.startswith("__index_level_")]
+    """Without dictionaries, which differ from file to file, or a stored index with no name, unless it is the time."""
+    timed = [field.name for field in table.schema if _INDEX.fullmatch(field.name) and pa.types.is_temporal(field.type)]
+    if timed and "ds" not in table.column_names:
+        table = table.rename_columns(["ds" if name == timed[0] else name for name in table.column_names])
+    fields = [field for field in table.schema if not _INDEX.fullmatch(field.name)]
     plain = [f.with_type(f.type.value_type) if pa.types.is_dictionary(f.type) else f for f in fields]
     return table.select([field.name for field in fields]).cast(pa.schema(plain))
 

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import joblib
 import pandas as pd
@@ -24,6 +24,7 @@ import pyarrow.parquet as pq
 import fcombine
 from fcombine.data.write import atomic
 from fcombine.report.folder import Content
+from fcombine.report.panel.batches import Batch
 
 Part = bytes | Path
 # The tables with a row for each of the input's. They stay on disk where there is a work folder.
@@ -40,9 +41,11 @@ def _code() -> str:
     return digest.hexdigest()
 
 
-def key_of(*inputs: Any) -> str:
-    """A hash of the inputs' content and of the code that works on them."""
-    return str(joblib.hash((_code(), inputs), "sha1"))
+def key_of(job: object, batch: Batch) -> str:
+    """A hash of the settings, the data and the code that works on them."""
+    # Column by column, since a frame's pickle also shows how pandas happens to have laid it out.
+    columns = [(name, column.array) for name, column in batch.frame.items()]
+    return str(joblib.hash((_code(), job, columns, vars(batch) | {"frame": None}), "sha1"))
 
 
 @dataclass(frozen=True)

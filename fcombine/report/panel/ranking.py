@@ -40,12 +40,10 @@ class Ranking:
             records.append(known | _pooled(own) | _summary(own, VERSUS_BEST, 1, over_time))
             if name != rule:
                 rivals.append(known | _summary(own, VERSUS_RULE, -1, over_time))
-        regret = pd.DataFrame(records).sort_values("change", kind="stable")
-        regret = regret.sort_values("kind", key=lambda kinds: kinds.map(_KINDS.index), kind="stable", ignore_index=True)
+        regret = _ranked(pd.DataFrame(records))
         experts = regret[regret["kind"] == "expert"]
         regret["best_in"] = experts["name"].map(series["best_expert"].value_counts()).fillna(0)
-        # An expert that covers few rows is not the best on the strength of those.
-        expert = experts["name"][experts["n"] > experts["n"].max() / 2].iloc[0]
+        expert = experts["name"].iloc[0]
         roles = [(rule, "default"), (regret["name"][0], "best rule in hindsight"), (expert, "best single expert")]
         regret["note"] = [", ".join(role for holder, role in roles if holder == name) for name in regret["name"]]
 
@@ -53,7 +51,14 @@ class Ranking:
         scores = scores[["unique_id", "name", "kind", *_ERRORS, "change", "weight"]]
         by_series = _by_series(scores, series, intervals, rule, metric)
         coverage = _coverage(intervals, rule)
-        return cls(regret, pd.DataFrame(rivals), scores, by_series, coverage, rule, mean, expert, over_time)
+        comparisons = regret[["name", "kind"]].merge(pd.DataFrame(rivals))
+        return cls(regret, comparisons, scores, by_series, coverage, rule, mean, expert, over_time)
+
+
+def _ranked(table: pd.DataFrame) -> pd.DataFrame:
+    """Each kind from best to worst. An expert that covers few rows is not the best on the strength of those."""
+    occasional = table["n"] <= table.groupby("kind")["n"].transform("max") / 2
+    return table.iloc[np.lexsort((table["change"], occasional, table["kind"].map(_KINDS.index)))].reset_index(drop=True)
 
 
 @np.errstate(all="ignore")

@@ -10,7 +10,8 @@ from fcombine.data.table import ForecastTable
 from fcombine.engine.combine import checked_mask
 from fcombine.engine.result import Outputs
 from fcombine.engine.timing import Timing
-from fcombine.errors import InputError, unknown, warn
+from fcombine.errors import InputError, listing, unknown, warn
+from fcombine.report import text
 from fcombine.report.panel.batches import Batch
 from fcombine.report.panel.driver import Source, Spread, run_panel
 from fcombine.report.panel.jobs import BacktestJob, ReportJob, read_part
@@ -51,13 +52,15 @@ def read_series(study: "Study", spread: Spread) -> pd.DataFrame | Partitions:
 def backtest_panel(study: "Study", series: pd.DataFrame | Partitions, setup: Setup, spread: Spread) -> PanelReport:
     """Backtest each series, and rank the rules across them."""
     from fcombine.harness import cache
+    from fcombine.harness.study import Study
     from fcombine.harness.weather import read_weather
 
     weather = read_weather(study)
     known = tuple(name for name in study.covariates if weather is None or name not in weather)
     setup = replace(setup, score_from=study.score_from, outside=study.forecasts, known_covariates=known)
     # A worker needs none of these, and a run may resume although they have changed.
-    light = study.model_copy(update={"source": None, "data": None, "weather": None, "series": (), "jobs": 1})
+    blank = dict.fromkeys(["source", "data", "weather"]) | {"title": "", "unit": "", "series": (), "jobs": 1}
+    light = Study.model_construct(**dict(study) | blank)
     folder = None if not study.cache else "own" if spread.scheduler is not None else cache.folder()
     if isinstance(series, Partitions):
         return _report(BacktestJob(setup, series.reading, light, folder), series, spread, weather)
@@ -71,11 +74,12 @@ def _check_outside(setup: Setup, experts: list[str]) -> None:
 
 
 def _report(job: ReportJob, source: Source, spread: Spread, weather: pd.DataFrame | None = None) -> PanelReport:
-    results = run_panel(job, source, spread, weather)
+    # These change only the page, so a run resumes although they have changed.
+    bare = replace(job, setup=replace(job.setup, title="", unit="", outside=()))
+    results = run_panel(bare, source, spread, weather)
     ranking = Ranking.of(results.table("scores"), results.series, results.table("intervals"), job.setup.metric)
-    report = PanelReport(**vars(ranking), job=job, results=results, weather=weather)
+    report = PanelReport(**vars(ranking), setup=job.setup, job=bare, results=results, weather=weather)
     if len(aside := report.set_aside):
-        warn(
-            f"set aside {len(aside):,} values as faults, in {aside['unique_id'].nunique():,} series; see set_aside.csv."
-        )
+        concerned = listing(aside["unique_id"].unique(), 5)
+        warn(f"set aside {text.count(len(aside), 'value')} as faulty, in the series {concerned}.")
     return report

@@ -41,15 +41,12 @@ class PanelReport(Ranking):
     Each `plot_` method draws on the `ax` that it is given, or on a new pyplot figure, and returns the axes.
     """
 
+    setup: Setup
     job: ReportJob
     results: Results
     weather: pd.DataFrame | None = None
     messages: tuple[Message, ...] = ()
     source: dict[str, Any] = field(default_factory=dict)  # where the series came from, for run.json
-
-    @property
-    def setup(self) -> Setup:
-        return self.job.setup
 
     @property
     def issued(self) -> bool:
@@ -105,7 +102,7 @@ class PanelReport(Ranking):
             raise unknown("series", name, source.names)
         with collect() as messages:
             (task,) = with_weather([source.only(str(name))], self.weather)
-            table, setup, marks, issued, failures = self.job.case(task.load())
+            table, setup, marks, issued, failures = replace(self.job, setup=self.setup).case(task.load())
             setup = replace(setup, title=f"{setup.title}: {name}")
             report = report_on(table, setup, marks, issued, self.source.get("holidays"))
         failures = report.failures if failures is None else failures
