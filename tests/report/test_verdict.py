@@ -18,7 +18,11 @@ def evaluate(table, rules="ml-poly", **settings):
     return fc.evaluate(table, rules, **settings)
 
 
-def test_a_clear_gain_is_stated_against_each_benchmark(report):
+def test_a_clear_gain_is_stated_against_each_benchmark(daily):
+    table = daily(400, high=(2, 2), low=(-3, 2), operator=(0, 5))
+    table.loc[[100, 200], "low"] = np.inf
+    with pytest.warns(fc.DataWarning):
+        report = evaluate(table, outside="operator")
     headline, tone, sentences, cautions = report.verdict
     change = -report.summary().loc["ml-poly", "change"]
     assert (headline, tone) == (
