@@ -44,7 +44,7 @@ def repeated(frame: pd.DataFrame, keys: Sequence[str]) -> np.ndarray | None:
 
 
 def _in_order(frame: pd.DataFrame, keys: Sequence[str]) -> bool:
-    """Whether each series is in one piece and in strict order, which rules out repeats at little cost."""
+    """Whether the rows run series by series, or time by time over the same series, which rules out repeats cheaply."""
     if not {*keys} <= {"unique_id", "cutoff", "ds"}:
         return False
     ds = ticks(frame["ds"])
@@ -54,12 +54,17 @@ def _in_order(frame: pd.DataFrame, keys: Sequence[str]) -> bool:
         later = (cutoff[1:] > cutoff[:-1]) | (later & (cutoff[1:] == cutoff[:-1]))
     if later.all() or "unique_id" not in keys:
         return bool(later.all())
-    starts = np.flatnonzero(np.append(True, ~later))
-    if len(starts) > len(frame) // 2 or not frame["unique_id"].iloc[starts].is_unique:
-        return False
     ids = frame["unique_id"]
     values = ids.to_numpy() if isinstance(ids.dtype, np.dtype) else ids.array
+    count = int(later.argmax()) + 1  # of series, if the rows run time by time
     try:
+        if count > 1 and later[count - 1 :: count].all() and later.sum() == (len(frame) - 1) // count:
+            # Times that never fall back, and change only where the series start again.
+            steady = all((ticks(frame[key])[1:] == ticks(frame[key])[:-1])[~later].all() for key in keys[1:])
+            if steady and ids.iloc[:count].is_unique:
+                return bool(np.asarray(values[count:] == values[:-count], dtype=bool).all())
+        if 2 * later.sum() < len(frame) or not ids.iloc[np.flatnonzero(np.append(True, ~later))].is_unique:
+            return False
         return not (np.asarray(values[1:] != values[:-1], dtype=bool) & later).any()
     except (TypeError, ValueError):  # some names are missing
         return False

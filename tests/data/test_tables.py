@@ -215,6 +215,18 @@ def test_repeats_are_those_that_pandas_finds(rows, tidy):
     assert list(frame.duplicated(keep=False)) == ([False] * len(rows) if found is None else list(found))
 
 
+@pytest.mark.parametrize("order", [["unique_id", "ds"], ["ds", "unique_id"]])
+@pytest.mark.parametrize("column", ["unique_id", "ds"])
+def test_one_repeat_anywhere_in_a_full_panel_is_found(order, column):
+    panel = pd.MultiIndex.from_product([range(3), range(3)], names=order).to_frame(index=False)
+    assert repeated(panel, ["unique_id", "ds"]) is None
+    for row in range(9):
+        for shift in (1, 2):
+            frame = panel.copy()
+            frame.loc[row, column] = (frame.loc[row, column] + shift) % 3
+            assert list(repeated(frame, ["unique_id", "ds"])) == list(frame.duplicated(keep=False))
+
+
 def test_a_long_table_equals_the_wide_one(pool, save):
     long = pool.melt(["unique_id", "ds", "cutoff", "y"], var_name="Model", value_name="yhat").drop(index=30)
     long = long.assign(**{"lo-80": long["yhat"] - 1, "hi-80": long["yhat"] + 1, "fit_seconds": long.index * 0.1})
