@@ -30,9 +30,9 @@ _series = click.option("--series", metavar="NAME", help="Only this series of a p
 def _open(store: str, wait: float, out: str | None = None, inputs: tuple[str, ...] = ()) -> "Store":
     from fcombine.live import Store, is_store
 
-    if out and Path(out).exists():
-        if is_store(out) or any(Path(file).exists() and Path(file).samefile(out) for file in inputs):
-            raise InputError(f"--out {out} would replace a store or the input; choose another file.")
+    present = [Path(file) for file in inputs if Path(file).exists()]
+    if out and Path(out).exists() and (is_store(out) or any(file.samefile(out) for file in present)):
+        raise InputError(f"--out {out} would replace a store or the input; choose another file.")
     return Store(store, wait)
 
 

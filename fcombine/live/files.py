@@ -3,17 +3,19 @@
 import datetime as dt
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from fcombine.core.tape import DAY, Ints
+from fcombine.data.cells import Place
 from fcombine.data.durations import Duration
 from fcombine.data.names import lookup
 from fcombine.data.options import several
 from fcombine.data.read import read_table
+from fcombine.data.roles import find_actual
 from fcombine.data.table import ForecastTable
 from fcombine.data.zones import offsets_in, zone_for
 from fcombine.engine.clock import Clock, ticks
@@ -58,7 +60,15 @@ class Reader:
     def forecasts(self, source: Any, reading: dict[str, Any]) -> ForecastTable:
         options = self._ignoring(reading) | {"usual": self.usual}
         table = read_for(source, [self.settings.pipeline.rule], self.settings.by, options)
-        if table.frame["y"].notna().any():
+        actual: str | None = "y"
+        if "y" not in self.settings.reading | reading and table.frame["y"].isna().all():
+            # The history's actual may have been found by its name, such as "load", and must not join as an expert.
+            newcomers = [name for name in table.experts if name not in self.experts]
+            actual = find_actual(table.frame, newcomers, False, Place("the table", "row"))
+            table = replace(table, experts=tuple(name for name in table.experts if name != actual))
+            if not table.experts:
+                raise InputError("the table has actuals and no forecasts; give it to 'observe'.")
+        if actual and table.frame[actual].notna().any():
             note(_NOT_ENTERED)
         return table
 
@@ -108,7 +118,7 @@ def _zone_name(zone: dt.tzinfo) -> str:
 
 
 def _fit_zone(settings: Settings, theirs: dt.tzinfo, instants: Ints) -> None:
-    """With no zone named, the store's is one that fits every offset so far; a winter's files leave many to pick from."""
+    """With no zone named, the store's is one that fits every offset so far; a winter's files leave a choice."""
     earlier = np.array(settings.offsets, np.int64).reshape(-1, 2)
     seen = np.unique(np.vstack([earlier, np.column_stack([instants, offsets_in(theirs, instants)])]), axis=0)
     instants, offsets = seen.T.copy()

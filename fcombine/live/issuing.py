@@ -36,7 +36,8 @@ def warm_up(series: Series, stages: Stages, arrival: Arrival) -> None:
 
 def issue(series: Series, stages: Stages, arrival: Arrival, reissue: bool, rerun: bool = False) -> Issue:
     """Issue what is new. `rerun` says that the rows were computed again from inputs that count as the same."""
-    rows, due, messages = arrival.rows, [], []
+    rows, messages = arrival.rows, []
+    due: list[tuple[slice, int, Batch | None]] = []
     # A fixed number of steps ahead, a row's cutoff moves if a missed row before it is filled in, so its time names it.
     key = "cutoff" if rows["lead"].any() else "ds"
     ledger = {batch.rows[key][0]: batch for batch in arrival.neighbours}
@@ -61,7 +62,7 @@ def issue(series: Series, stages: Stages, arrival: Arrival, reissue: bool, rerun
     if due:
         seen = [batch.rows["learner"] for batch in arrival.neighbours]
         if seen and series.settings.by == "lead" and rows["learner"].min() > np.concatenate(seen).max():
-            text = "these rows lie at new distances from their cutoff, so their learners start afresh; is the cutoff right?"
+            text = "these rows have new leads, so their learners start afresh; is the cutoff right?"
             messages.append(Message(True, text))
         learning = Learning(series, stages)
         messages += learning.upgrade()

@@ -58,7 +58,7 @@ class Panel:
         return {name: outcome for name, outcome in named.items() if not isinstance(outcome, InputError)}
 
     def report(self, messages: Iterable[tuple[str, list[Message]]], achieved: bool) -> None:
-        """Say each thing once, with the series that it concerns. With nothing `achieved`, a refusal ends the command."""
+        """Tell of each series and of those refused. With nothing `achieved`, a refusal ends the command."""
         if self.refused and not achieved:
             name, error = next(iter(self.refused.items()))
             raise InputError(about(name, str(error)))

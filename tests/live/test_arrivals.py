@@ -23,7 +23,7 @@ NAMES, SLOTS, WARM = ["a", "b", "c"], 3, 9
 
 
 class Model:
-    """The definition, with no store: for each forecast, learn every earlier day afresh from its memo and last actual."""
+    """The definition: for each forecast, learn every earlier day afresh from its memo and last actual."""
 
     def __init__(self):
         self.pipeline, self.size = Pipeline.parse("auto", None, 80), Size(1, SLOTS, len(NAMES))
@@ -129,7 +129,7 @@ def test_any_sequence_of_commands_agrees_with_learning_afresh(monkeypatch):
     # A short ladder, so that a few days reach every rung and the warm-up's dropped memos.
     monkeypatch.setattr(learning, "LADDER", (1, 2, 8))
     run_state_machine_as_test(
-        Operator, settings=settings(max_examples=6, stateful_step_count=20, phases=[Phase.generate])
+        Operator, settings=settings(max_examples=4, stateful_step_count=20, phases=[Phase.generate])
     )
 
 

@@ -107,6 +107,17 @@ def test_a_table_that_does_not_fit_the_store_is_refused(spoil, message, path, lo
         store.forecast(spoil(table[5:].drop(columns="y")))
 
 
+def test_an_actual_found_by_its_name_never_joins_as_an_expert(tmp_path, load):
+    table = load(days=3)
+    found = table.rename(columns={"y": "Load"})
+    store = fc.Store.create(tmp_path / "found", "mean", horizon="1D", history=found[:48])
+    assert store.forecast(found[48:])["combined"].tolist() == pytest.approx(table[48:][["a", "b", "c"]].mean(axis=1))
+    assert store.observe(found[48:]).new == 24
+    expert = table.rename(columns={"a": "Load"})
+    store = fc.Store.create(tmp_path / "expert", "mean", horizon="1D", history=expert[:48])
+    assert "combined-weight-Load" in store.forecast(expert[48:].drop(columns="y"))
+
+
 def test_a_forecast_from_a_file_imports_nothing_heavy(table):
     script = (
         "import sys; from fcombine.cli import main\n"

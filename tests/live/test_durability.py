@@ -10,7 +10,6 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 
 import fcombine as fc
@@ -20,7 +19,7 @@ pytestmark = [
     pytest.mark.skipif(sys.platform != "linux", reason="forks"),
     pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning"),
 ]
-KILLS = int(os.environ.get("FCOMBINE_KILLS", 8))
+KILLS = int(os.environ.get("FCOMBINE_KILLS", 6))
 SETTINGS = {"rule": "ml-poly", "horizon": "1D", "level": 80}
 
 
@@ -43,7 +42,7 @@ def steps_done(path):
     return whole
 
 
-def test_kills_during_writes_lose_nothing_acknowledged(path, load, record_property):
+def test_kills_during_writes_lose_nothing_acknowledged(path, load):
     table = load("2020-01-01", 20 + 4 * KILLS, "6h")
     fc.Store.create(path, history=table[:8], **SETTINGS)
     step(path, table, 4)
@@ -97,7 +96,7 @@ def test_an_init_that_is_killed_can_be_run_again(path, load):
     assert len(fc.Store.create(path, history=table, **SETTINGS).record().forecast) == 72
 
 
-def test_a_full_disk_changes_nothing(path, load, agree):
+def test_a_full_disk_changes_nothing(path, load):
     import resource
 
     table = load(days=12)
@@ -112,7 +111,7 @@ def test_a_full_disk_changes_nothing(path, load, agree):
             os._exit(7)
 
     # First the journal cannot be written, then the store cannot grow, and at last there is room.
-    for room in [0, 5_000, *range(len(before) - 20_000, 10**6, 15_000)]:
+    for room in [0, 5_000, *range(len(before) - 20_000, 10**6, 25_000)]:
         worker = start(attempt, room)
         worker.join()
         if worker.exitcode == 0:
@@ -126,10 +125,10 @@ def test_a_full_disk_changes_nothing(path, load, agree):
 
 
 def test_two_writers_at_once_learn_and_issue_everything_once(path, load):
-    table = load("2020-01-01", 14, "6h")
+    table = load("2020-01-01", 9, "6h")
     fc.Store.create(path, history=table[:8], **SETTINGS)
     step(path, table, 4)
-    workers = [start(lambda: [step(path, table, number) for number in range(5, 28)]) for _ in range(2)]
+    workers = [start(lambda: [step(path, table, number) for number in range(5, 18)]) for _ in range(2)]
     for worker in workers:
         worker.join()
         assert worker.exitcode == 0

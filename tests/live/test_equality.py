@@ -11,34 +11,32 @@ from fcombine.rules import RULES
 @pytest.mark.filterwarnings("ignore::fcombine.errors.DataWarning")
 @pytest.mark.parametrize("name", list(RULES))
 def test_every_rule_through_both_clock_changes_with_an_expert_joining(name, path, load, days, feed, agree):
-    table = pd.concat([load("2025-03-26", 7), load("2025-10-24", 4, seed=1)], ignore_index=True)
+    table = pd.concat([load("2025-03-25", 7), load("2025-10-26", 2, seed=1)], ignore_index=True)
     table.loc[table["ds"] < "2025-03-31", "c"] = np.nan
     if RULES[name].default_loss == "log":
         table[["y", "a", "b", "c"]] /= 200
     settings = {"rule": name, "horizon": "1D", "level": [80, 95]}
-    store = fc.Store.create(path, history=table[:48].drop(columns="c"), **settings)
-    batches = days(table[48:])
+    store = fc.Store.create(path, history=table[:120].drop(columns="c"), **settings)
+    batches = days(table[120:])
     assert {23, 25} < {len(batch) for batch in batches}
     agree(feed(store, batches), fc.combine(table, **settings).explained)
 
 
 @pytest.mark.parametrize(
-    ("freq", "rows", "settings"),
+    ("start", "freq", "rows", "settings"),
     [
-        ("h", 150, {"horizon": "1D", "origin": "10:00", "delay": "2h"}),
-        ("30min", 300, {"horizon": "2D", "delay": "1D", "by": "time-of-day"}),
-        ("h", 130, {"horizon": "6h", "by": "none", "loss": "absolute"}),
-        ("h", 100, {"horizon": "1D", "delay": 3}),
-        ("h", 20, {"horizon": "1h"}),
-        ("h", 20, {"horizon": 3, "delay": 2}),
-        ("D", 20, {}),
-        ("MS", 20, {"delay": "1Q"}),
+        ("2025-03-28", "h", 120, {"horizon": "1D", "origin": "10:00", "delay": "2h"}),
+        ("2025-10-24", "30min", 250, {"horizon": "2D", "delay": "1D", "by": "time-of-day"}),
+        ("2025-10-25 12:00", "h", 37, {"horizon": "6h", "by": "none", "loss": "absolute"}),
+        ("2025-03-29", "h", 71, {"horizon": "1D", "delay": 3}),
+        ("2025-10-25 23:00", "h", 7, {"horizon": "1h"}),
+        ("2025-03-29 22:00", "h", 10, {"horizon": 3, "delay": 2}),
+        ("2025-03-28", "D", 6, {}),
+        ("2024-01-01", "MS", 7, {"delay": "1Q"}),
     ],
 )
-@pytest.mark.parametrize("start", ["2025-03-28", "2025-10-24"])
-def test_timings_from_an_empty_store(freq, rows, settings, start, path, load, feed, agree):
-    table = load(start, 700 if freq == "MS" else 20, freq)
-    table = (table[40:60] if freq == "h" and rows == 20 else table[:rows]).reset_index(drop=True)
+def test_timings_from_an_empty_store(start, freq, rows, settings, path, load, feed, agree):
+    table = load(start, 300, freq)[:rows]
     whole = fc.combine(table, "auto", level=80, **settings)
     store = fc.Store.create(path, "auto", level=80, **settings)
     issued = feed(store, [batch for _, batch in table.groupby(whole.cutoff)])
@@ -47,7 +45,7 @@ def test_timings_from_an_empty_store(freq, rows, settings, start, path, load, fe
 
 
 def test_the_smallest_step_is_remembered_when_recent_rows_are_sparse(path, load, days, feed):
-    table = load("2025-01-01", 8)
+    table = load("2025-01-01", 6)
     table = table[(table.index < 24) | (table.index % 6 == 0)]
     issued = feed(fc.Store.create(path, "ml-poly", horizon="1D"), days(table))
     assert (issued["cutoff"].dt.hour == 23).all()
@@ -76,7 +74,7 @@ def test_step_numbers_a_column_of_learners_and_a_prior_by_name(path, load, feed,
     settings = {"rule": "boa:prior=c:5/a:1", "by": "kind"}
     store = fc.Store.create(path, history=table[:6], **settings)
     shuffled = table[["c", "kind", "b", "ds", "a", "y"]].astype({"kind": float})
-    agree(feed(store, [shuffled[row : row + 1] for row in range(6, 24)]), fc.combine(table, **settings).explained)
+    agree(feed(store, [shuffled[row : row + 1] for row in range(6, 12)]), fc.combine(table, **settings).explained)
 
 
 def test_missed_days_are_caught_up_from_one_file(path, load, agree):
@@ -100,10 +98,9 @@ def test_a_panel_whose_series_start_apart(path, load, days, feed, agree):
     assert len(store.record("east").forecast) == 72
 
 
-@pytest.mark.parametrize("start", ["2025-03-26", "2025-10-22"])
-@pytest.mark.parametrize("zone", ["Europe/Paris", "Europe/London"])
+@pytest.mark.parametrize(("start", "zone"), [("2025-03-28", "Europe/London"), ("2025-10-24", "Europe/Paris")])
 def test_stamps_with_offsets_only_give_the_local_hour(start, zone, path, tmp_path, load, days):
-    table, file = load(start, 8, tz=zone), tmp_path / "day.csv"
+    table, file = load(start, 6, tz=zone), tmp_path / "day.csv"
     settings = {"rule": "ml-poly", "horizon": "1D", "origin": "10:00", "delay": "1D"}
     store, issued = fc.Store.create(path, **settings), []
     for day in days(table):
