@@ -42,7 +42,7 @@ class Auto(Rule):
     features: str = ""
 
     name = "auto"
-    version = 3
+    version = 4
     # "skilled" is half of the centre; the others are features.
     skills: ClassVar[Mapping[str, Skill]] = {
         "skilled": Skill(keep=0.97, power=4, by_learner=True),
@@ -75,6 +75,10 @@ class Auto(Rule):
 
     def _width(self, size: Size) -> int:
         return history.FEATURES + covariates.EACH * len(self.columns) + experts.features(size.experts)
+
+    def _ridges(self, tape: Tape) -> Mapping[str, Ridge]:
+        """Untimed rows have no seasons and no kinds of day."""
+        return {name: ridge for name, ridge in self.ridges.items() if tape.timed or ridge.groups == 1}
 
     def state_shapes(self, size: Size) -> Shapes:
         parts = {
@@ -138,10 +142,12 @@ class Auto(Rule):
         yield experts.bind(tape, sheet, places, mixes, start, part("experts", state))
 
     def _correct(self, tape: Tape, sheet: Sheet, state: Arrays, memo: Arrays) -> Iterator[Job]:
-        def average() -> None:
-            memo["ridges"][:] = sum(memo[name] for name in self.ridges) / len(self.ridges)
+        ridges = self._ridges(tape)
 
-        for name, ridge in self.ridges.items():
+        def average() -> None:
+            memo["ridges"][:] = sum(memo[name] for name in ridges) / len(ridges)
+
+        for name, ridge in ridges.items():
             yield ridge.bind(tape, sheet, memo[name], part(name, state))
         yield average
         for name, (kalman, start) in self.filters.items():
@@ -155,7 +161,7 @@ class Auto(Rule):
             return np.minimum(np.maximum(forecast, memo["limits.low"]), memo["limits.high"])
 
         def corrected() -> list[Floats]:
-            return [memo["centre"], *(limited(memo[name]) for name in (*self.ridges, *self.filters))]
+            return [memo["centre"], *(limited(memo[name]) for name in (*self._ridges(tape), *self.filters))]
 
         def finalists() -> list[Floats]:
             shifted = (limited(memo["best"] + shift * memo["scale.unit"]) for shift in SHIFTS)

@@ -15,7 +15,7 @@ from fcombine.core.tape import Arrays, Floats, Ints, Job, Shapes, Size, Tape
 from fcombine.rules.auto import batch
 from fcombine.rules.auto.stage import Sheet, feature, stage, trust
 
-MIXES, FULL = 5, 6
+MIXES, FULL, STEPWISE = 5, 6, 3
 SEATS, FULL_SEATS = 128, 120
 SEAT, GRANTED = range(2)  # GRANTED is −1 for an expert that got no seat
 LATEST, USUAL, WEIGHT = range(3)
@@ -75,18 +75,19 @@ def _describe(tape: Tape, a: _Comparing, row: int) -> None:
         mix = a.mixes[j - 1][row] if j else _median(tape, row, a.work)
         out[j] = MIX_PRIOR * feature(mix - centre[row], unit)
     for k in range(len(seats)):
-        seat, gap = MIXES + int(seats[k, SEAT]), _gap(tape, centre, row, k)
-        if seats[k, GRANTED] == FULL:
-            near = 0.0
+        granted, gap = int(seats[k, GRANTED]), _gap(tape, centre, row, k)
+        near = first = last = 0.0
+        if granted == FULL:
             for steps in range(-4, 5):
                 near += _gap(tape, centre, batch.neighbour(a.places, row, steps), k) / 9.0
             first = _gap(tape, centre, a.places[row, batch.FIRST], k)
             last = _gap(tape, centre, a.places[row, batch.LAST], k)
-            values, awake = (gap, near - gap, first, last, gaps[k, LATEST], gaps[k, USUAL]), trust(tape, row, k) > 0.0
-            for j in range(FULL):
-                out[seat + j] = feature(values[j], unit) if awake else 0.0
-        elif seats[k, GRANTED] > 0.0:
-            out[seat] = feature(gap, unit)
+        values, own = (
+            (gap, gaps[k, LATEST], gaps[k, USUAL], near - gap, first, last),
+            out[MIXES + int(seats[k, SEAT]) :],
+        )
+        for j in range(granted):
+            own[j] = feature(values[j], unit) if trust(tape, row, k) > 0.0 else 0.0
 
 
 @kernel
@@ -95,7 +96,9 @@ def _learn(tape: Tape, a: _Comparing, row: int) -> None:
     seats, taken, newcomers = a.seats[series], a.taken[series], 0
     for k in range(len(seats)):
         newcomers += trust(tape, row, k) > 0.0 and seats[k, GRANTED] == 0.0
-    each = FULL if taken + FULL * newcomers <= FULL_SEATS else 1 if taken + newcomers <= SEATS else -1
+    each = FULL if tape.lead[row] > 0 else STEPWISE  # rows that come one at a time have no batch to describe
+    if taken + each * newcomers > FULL_SEATS:
+        each = 1 if taken + newcomers <= SEATS else -1
     for k in range(len(seats)):
         if trust(tape, row, k) > 0.0:
             if seats[k, GRANTED] == 0.0:

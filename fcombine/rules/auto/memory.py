@@ -1,4 +1,4 @@
-"""Moving means of past values, kept by time of day, time of week or learner."""
+"""Moving means of past values, kept by time of day or time of week."""
 
 import math
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from fcombine.rules.auto.stage import advance
 
 CLOCK, MEAN, WEIGHT = range(3)
 CELL = 3
+START, BUCKETS, LENGTH, DECAY, TICK, KEEP = range(6)
 ANY_TIME, TIME_OF_DAY, TIME_OF_WEEK = (1, DAY), (96, HOUR // 4), (168, HOUR)
 LATEST = 1e-12
 
@@ -28,7 +29,7 @@ def tabulate(*recalls: Recall) -> tuple[Floats, int]:
     """The recalls as the kernels take them, and how many cells they need."""
     table, cells = [], 0
     for (buckets, length), keep, tick in recalls:
-        table.append((cells, buckets, length, math.log(keep), tick))
+        table.append((cells, buckets, length, math.log(keep), tick, keep))
         cells += buckets
     return np.array(table, dtype=float), cells
 
@@ -36,7 +37,7 @@ def tabulate(*recalls: Recall) -> tuple[Floats, int]:
 @kernel
 def cell(tape: Tape, row: int, recall: Floats) -> int:
     """The row's bucket. Untimed rows have one."""
-    return int(recall[0]) + (tape.wall[row] // int(recall[2]) % int(recall[1]) if tape.timed else 0)
+    return int(recall[START]) + (tape.wall[row] // int(recall[LENGTH]) % int(recall[BUCKETS]) if tape.timed else 0)
 
 
 @kernel
@@ -51,5 +52,6 @@ def remember(tape: Tape, row: int, cells: Floats, recall: Floats, value: float) 
     """Take a value into the row's bucket, unless it is unknown."""
     if abs(value) < math.inf:
         own = cells[cell(tape, row, recall)]
-        own[WEIGHT] = 1.0 + own[WEIGHT] * exp(recall[3] * advance(tape, row, own, CLOCK, recall[4]))
+        ticks = advance(tape, row, own, CLOCK, recall[TICK])
+        own[WEIGHT] = 1.0 + own[WEIGHT] * (recall[KEEP] if ticks == 1.0 else exp(recall[DECAY] * ticks))
         own[MEAN] += (value - own[MEAN]) / own[WEIGHT]

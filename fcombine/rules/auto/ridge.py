@@ -21,6 +21,7 @@ CLOCK, PLACE, NEXT, ROWS, AGE, FITTED, COUNT, SQUARES, WIDTH = range(9)
 COEFFICIENTS, MOMENTS, SIGNAL, FREEDOM = range(4)
 PENALTY, VARIANCE = 0, 4  # the scratch vectors that are not pooled from the groups' own
 HUBER = 3.0
+LONGEST_REST = 250.0  # rows
 SHARE = 0.8  # as `borrow`, for the evidence that a feature is relevant, which reaches further than the equations do
 # A feature's mean square counts as at least FLOOR + EARLY / rows of the noise, so that small or new ones stay damped.
 FLOOR, EARLY = 0.05, 20.0
@@ -57,7 +58,7 @@ class Ridge:
     penalty: float  # in ticks' worth of a feature's mean square
     keep: float  # the share of its weight that a row keeps for each of the group's ticks
     borrow: float = 0.5  # the weight of a group an hour of lead away; of any other group, where there is a key
-    slowest: float = 4.0  # the most ticks between two fits
+    slowest: float = 4.0  # ticks between two fits, once the group is five times as old
     key: Callable[[Ints], Ints] | None = None
     groups: int = 1
 
@@ -80,7 +81,7 @@ class Ridge:
 
         def run() -> None:
             if self.key:
-                group[:] = tape.series * self.groups + (self.key(tape.wall) if tape.timed else 0)
+                group[:] = tape.series * self.groups + self.key(tape.wall)
             fit()
 
         return run
@@ -205,7 +206,9 @@ def _update(tape: Tape, a: _Regressing, row: int) -> None:
     scalars[COUNT] += a.sheet.stress[row]
     scalars[SQUARES] += weight * error * smaller(HUBER, error)
     waited = scalars[AGE] - scalars[FITTED]
-    if waited > smaller(scalars[FITTED] / 5.0, a.settings.slowest) - 1e-6:
+    # A fit costs as much as a hundred rows, and the older it is, the less a new one changes.
+    rest = larger(a.settings.slowest, smaller(scalars[FITTED] / 30.0, LONGEST_REST * scalars[AGE] / scalars[ROWS]))
+    if waited > smaller(scalars[FITTED] / 5.0, rest) - 1e-6:
         _refit(tape, a, row, width)
         keep, scalars[FITTED] = exp(a.settings.decay * waited), scalars[AGE]
         _add(gram, keep - 1.0, gram, _cells(width))
