@@ -14,8 +14,8 @@ from fcombine.data.table import ForecastTable
 from fcombine.engine.combine import read_for
 from fcombine.engine.pipeline import Levels
 from fcombine.engine.result import Outputs
-from fcombine.errors import InputError, collect, listing
-from fcombine.live import Record, Store, is_store
+from fcombine.errors import InputError, collect
+from fcombine.live import Store, is_store
 from fcombine.losses import Loss
 from fcombine.report.findings import Findings
 from fcombine.report.panel.batches import is_panel
@@ -27,6 +27,7 @@ from fcombine.report.result import Report
 from fcombine.report.runs import run_rules
 from fcombine.report.setup import Marks, Setup, several
 from fcombine.report.sheet import Sheet
+from fcombine.report.stores import read_record, replayable
 from fcombine.rules import Rule
 
 if TYPE_CHECKING:
@@ -87,10 +88,10 @@ def evaluate(
     marks, issued = Marks(None if exclude is None else np.asarray(exclude)), None
     with collect() as messages:
         if is_store(table):
-            record = _record(table, reading, level, exclude)
-            table, marks, issued = record.table, Marks(record.exclude, record.warmup), record.outputs
-            own = {"first": record.pipeline.rule, "loss": record.pipeline.loss, "delay": record.timing.delay}
-            defaults |= own | {"by": record.by, "unit": record.unit} | ({"title": record.title} if record.title else {})
+            timing = {"horizon": horizon, "origin": origin}
+            record = read_record(table, reading, timing | {"level": several(level) or None, "exclude": exclude})
+            (table, own), marks, issued = replayable(record), Marks(record.exclude, record.warmup), record.outputs
+            defaults |= own
         setup = Setup.parse(**defaults | {key: value for key, value in settings.items() if value is not None})
         setup = replace(setup, levels=record.pipeline.levels) if issued else setup
         spread = Spread(jobs, scheduler, work, progress)
@@ -156,20 +157,6 @@ def report_on(
 
 def _sources(table: Any) -> list[Any]:
     return list(table) if isinstance(table, list | tuple) else [table.path if isinstance(table, Store) else table]
-
-
-def _record(source: Any, reading: dict[str, Any], level: Levels, exclude: ArrayLike | None) -> Record:
-    """What a store issued, of one series if `reading` names one. It takes that setting out of `reading`."""
-    chosen = several(reading.pop("series", None))
-    unusable = [*reading, *["level"] * bool(several(level)), *["exclude"] * (exclude is not None)]
-    if unusable:
-        raise InputError(f"a store is scored as it was issued, so leave out {listing(unusable)}.")
-    if chosen[1:]:
-        raise InputError("name one series of the store, or none to have them all.")
-    record = (source if isinstance(source, Store) else Store(source)).record(*chosen)
-    if not (np.isfinite(record.table.frame["y"]) & ~record.warmup).any():
-        raise InputError("no forecast that the store issued has its actual yet, so there is nothing to score.")
-    return record
 
 
 def _holidays(table: ForecastTable, country: str) -> np.ndarray:

@@ -69,3 +69,16 @@ def test_a_store_is_scored_on_what_it_issued(daily, tmp_path):
     assert "really issued" in " ".join(report.verdict.cautions) and np.isnan(report.regret["bound"][0])
     with pytest.raises(fc.InputError, match="leave out 'level'"):
         fc.evaluate(store, level=50)
+
+
+@pytest.mark.parametrize("stated", [False, True], ids=["made cutoffs", "stated cutoffs"])
+def test_with_actuals_on_time_the_replay_of_a_stores_rule_is_what_it_issued(daily, tmp_path, stated):
+    table = daily(16, a=(1, 1), b=(-4, 3)).assign(ds=pd.bdate_range("2024-01-01", periods=16))
+    if stated:
+        table["cutoff"] = table["ds"] - pd.offsets.BDay()
+    store = fc.Store.create(tmp_path / "load.db", rule="ml-poly", history=table[:10])
+    for day in range(10, 16):
+        store.forecast(table[day : day + 1].drop(columns="y"))
+        store.observe(table[["ds", "y"]][day : day + 1])
+    forecasts = fc.evaluate(store, "ml-poly").forecasts
+    np.testing.assert_allclose(forecasts["ml-poly"], forecasts["combined"])
