@@ -13,6 +13,8 @@ from fcombine.errors import InputError
 # Losses that agree to this share of their size differ by rounding alone.
 ROUNDING = 1e-10
 _FEWEST_FOR_A_SET = 8
+# The autocorrelation of fewer batches is mostly noise, and acting on it would hide plain differences.
+_FEWEST_BATCHES = 20
 # arch's range statistic takes time in the cube of the number of forecasters. Its other one is quick, but in a large
 # pool it cannot drop even the plainly bad.
 _MOST_AT_ONCE = 40
@@ -96,7 +98,8 @@ def _cosine_terms(centred: Floats, horizon: int) -> int:
     n = len(centred)
     terms = min(0.4 * n ** (2 / 3), 0.4 * n / horizon)
     # A slow drift under much noise hardly shows from one origin to the next, but it does between batches.
-    for series in (centred, batch_means(centred, max(1, round(np.sqrt(n) / 2)))):
+    batches = batch_means(centred, max(1, round(np.sqrt(n) / 2)))
+    for series in (centred, batches) if len(batches) >= _FEWEST_BATCHES else (centred,):
         if rho := lag_one(series - series.mean()):
             terms = min(terms, 0.12 * len(series) * (1 - rho) / np.sqrt(rho))
     return max(1, round(terms))
@@ -108,12 +111,10 @@ def holm(p_values: ArrayLike) -> Floats:
     >>> holm([0.01, 0.04, 0.03]).round(2).tolist()
     [0.03, 0.06, 0.06]
     """
-    from statsmodels.stats.multitest import multipletests
-
     adjusted = np.array(p_values, dtype=np.float64)
-    tested = ~np.isnan(adjusted)
-    if tested.any():
-        adjusted[tested] = multipletests(adjusted[tested], method="holm")[1]
+    # statsmodels' version runs a full garbage collection on each call, which costs a report half a second.
+    order = np.argsort(adjusted)[: np.count_nonzero(~np.isnan(adjusted))]
+    adjusted[order] = np.minimum(np.maximum.accumulate(adjusted[order] * np.arange(len(order), 0, -1)), 1.0)
     return adjusted
 
 
