@@ -78,7 +78,7 @@ def _on_dask(client: Any, function: Callable[..., T], calls: Iterator[Call]) -> 
 
     if not client.nthreads():
         logger.info("the scheduler has no workers yet; waiting for one.")
-    running, finished = set(), as_completed(loop=client.loop)
+    running, finished = set[Any](), as_completed(loop=client.loop)
     try:
         while True:
             # Asked each time, as workers may join or leave.

@@ -48,6 +48,12 @@ def small_batches(monkeypatch):
 
 
 @pytest.fixture
+def blank_figures(monkeypatch):
+    """For tests of the files around them, as drawing is slow."""
+    monkeypatch.setattr("fcombine.report.style.render", lambda *_: {"png": b""})
+
+
+@pytest.fixture
 def quiet():
     with warnings.catch_warnings(action="ignore", category=DataWarning):
         yield

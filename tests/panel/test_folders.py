@@ -50,7 +50,7 @@ def test_every_layout_gives_what_the_frame_does(layout, panel, tmp_path, small_b
     assert not (done.folder / ".fcombine-work").exists()
 
 
-def test_a_report_on_a_folder(panel, hive, tmp_path, same):
+def test_a_report_on_a_folder(panel, hive, tmp_path, same, blank_figures):
     report = fc.evaluate(hive, RULE)
     same(report, fc.evaluate(panel, RULE))
     assert all(not isinstance(part, bytes) for part in report.results.parts("forecasts"))
@@ -104,10 +104,12 @@ def test_a_damaged_file_of_unknown_series_is_refused(panel, tmp_path):
 
 def test_nothing_of_the_users_is_replaced(hive, tmp_path):
     out = fc.combine_to_folder(hive, tmp_path / "out", RULE).folder
+    with pytest.raises(fc.InputError, match="would replace the input"):
+        fc.combine_to_folder(out / "part-00000.parquet", out, RULE)
     (out / "notes.txt").write_text("mine")
     (out / "part-00000.parquet").write_text("mine too")
     before = contents(tmp_path)
-    for place, message in ((out, "did not write or which changed"), (hive, "is the input")):
+    for place, message in ((out, "did not write or which changed"), (hive, "would replace the input")):
         with pytest.raises(fc.InputError, match=message):
             fc.combine_to_folder(hive, place, RULE)
     assert contents(tmp_path) == before
@@ -138,7 +140,9 @@ class Runs:
         return names
 
 
-def test_an_interrupted_command_keeps_the_last_report_and_resumes(panel, tmp_path, small_batches, monkeypatch):
+def test_an_interrupted_command_keeps_the_last_report_and_resumes(
+    panel, tmp_path, small_batches, monkeypatch, blank_figures
+):
     panel.to_parquet(tmp_path / "in.parquet")
     runs, out = Runs(monkeypatch), tmp_path / "out"
     command = ["report", str(tmp_path / "in.parquet"), "--rule", RULE, "--out", str(out)]

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import fcombine as fc
-from fcombine.report.panel import batches, driver, result
+from fcombine.report.panel import batches, driver, figures, result
 from fcombine.report.panel.ranking import margin
 from fcombine.report.panel.scoring import _relative, swings
 from fcombine.report.setup import Setup
@@ -143,6 +143,8 @@ def test_a_fault_of_the_settings_is_one_refusal(panel):
         fc.evaluate(hourly, RULE)
     with pytest.raises(fc.InputError, match="unknown outside forecast"):
         fc.evaluate(panel, RULE, outside="d")
+    with pytest.raises(fc.InputError, match="both as a number and as text"):
+        fc.evaluate(panel.assign(unique_id=panel["unique_id"].astype(object).replace({"north": 7, "007": "7"})), RULE)
     with pytest.raises(fc.InputError, match="jobs must be"):
         fc.evaluate(panel, RULE, jobs=0)
 
@@ -178,6 +180,7 @@ def test_the_folder(panel, tmp_path, monkeypatch, same):
     assert all(out in path.parents for path in tmp_path.rglob("*") if path.is_file())
 
     monkeypatch.setattr(result, "MOST_CSV_ROWS", 100)
+    monkeypatch.setattr(figures, "MOST_NAMED", 3)
     report.write(out)
     assert not (out / "forecasts.csv").exists()
     same(pd.read_parquet(out / "weights"), report.weights)

@@ -39,25 +39,6 @@ def test_a_small_panel_starts_no_process(panel, small_batches, monkeypatch):
     assert seen == [os.getpid()] * 6
 
 
-def test_dask_backtests_alike_though_a_worker_is_killed(client, loads, tmp_path, small_batches, same):
-    flag = tmp_path / "killed"
-
-    class DiesAtItsSecondTask(WorkerPlugin):
-        started = 0
-
-        def transition(self, key, start, finish, **_):
-            self.started += finish == "executing"
-            if self.started == 2 and not flag.exists():
-                flag.touch()
-                os._exit(1)
-
-    settings = {"series": "all", "experts": ["naive", "autoreg"], "rules": RULE}
-    expected = fc.backtest(loads, **settings)
-    client.register_plugin(DiesAtItsSecondTask())
-    same(fc.backtest(loads, scheduler=client, **settings), expected)
-    assert flag.exists() and client.status == "running"
-
-
 def test_dask_workers_read_and_write_the_folders(client, panel, hive, tmp_path, small_batches, monkeypatch, same):
     monkeypatch.setattr(driver.Share, "load", lambda self: pytest.fail("the driver read rows"))
     monkeypatch.setattr(driver.Piece, "kept", lambda *_: pytest.fail("the driver wrote rows"))
@@ -74,6 +55,25 @@ def test_dask_combines_a_file_in_its_own_order_with_a_bad_series(client, panel, 
     here, there = (CliRunner().invoke(main, command + more) for more in ([], ["--scheduler", client.scheduler.address]))
     assert there.stdout == here.stdout and "'007': left out" in there.stderr
     assert pd.read_csv(io.StringIO(there.stdout))["combined"].isna().sum() == 90
+
+
+def test_dask_backtests_alike_though_a_worker_is_killed(client, loads, tmp_path, small_batches, same):
+    flag = tmp_path / "killed"
+
+    class DiesAtItsSecondTask(WorkerPlugin):
+        started = 0
+
+        def transition(self, key, start, finish, **_):
+            self.started += finish == "executing"
+            if self.started == 2 and not flag.exists():
+                flag.touch()
+                os._exit(1)
+
+    settings = {"series": "all", "experts": ["naive-week", "arx"], "rules": RULE}
+    expected = fc.backtest(loads, **settings)
+    client.register_plugin(DiesAtItsSecondTask())
+    same(fc.backtest(loads, scheduler=client, **settings), expected)
+    assert flag.exists() and client.status == "running"
 
 
 def test_a_worker_refuses_what_it_cannot_do_right(tmp_path):

@@ -10,6 +10,7 @@ import pandas as pd
 
 from fcombine.core.tape import Floats, Ints
 from fcombine.data.table import ForecastTable
+from fcombine.errors import InputError
 
 # Long enough to dwarf the cost of a task, and short enough to share out evenly and to lose little to an interruption.
 BATCH_SECONDS = 1.0
@@ -37,8 +38,10 @@ def series_codes(frame: pd.DataFrame, column: str = "unique_id") -> tuple[Ints, 
     if column not in frame:
         return np.zeros(len(frame), dtype=np.int64), [""]
     codes, distinct = pd.factorize(frame[column], use_na_sentinel=False)
-    merged, names = pd.factorize(np.array([str(name) for name in distinct], dtype=object))
-    return merged[codes], list(names)
+    names = pd.Index([str(name) for name in distinct])
+    if names.has_duplicates:
+        raise InputError(f"the series {names[names.duplicated()][0]!r} is named both as a number and as text; use one.")
+    return codes, list(names)
 
 
 def is_panel(frame: pd.DataFrame) -> bool:

@@ -8,10 +8,9 @@ from typing import Any
 import pandas as pd
 
 from fcombine.engine.combine import read_for
-from fcombine.engine.pipeline import Levels, Pipeline
+from fcombine.engine.pipeline import Pipeline
 from fcombine.engine.timing import Timing
 from fcombine.errors import InputError, Message, collect
-from fcombine.losses import Loss
 from fcombine.report.folder import check_folder, write_folder
 from fcombine.report.panel.batches import Batch
 from fcombine.report.panel.driver import Results, Spread, run_panel, working_in
@@ -53,17 +52,22 @@ def combine_to_folder(
         scheduler: The address of a Dask scheduler, or a `Client`, to use instead.
         settings: Those of `combine` but `exclude`; and `weights=True` adds the weights and the correction.
     """
-    if (
-        isinstance(source, str | os.PathLike)
-        and Path(source).expanduser().resolve() == Path(out).expanduser().resolve()
-    ):
-        raise InputError(f"{out} is the input; choose another folder for the forecasts.")
-    check_folder(out, ["part-00000.parquet"])
+    _check_out(source, out)
     with collect() as messages, working_in(out) as work:
         results = _run(source, Spread(jobs, scheduler, work, progress), rule, **settings)
         folder = write_folder(out, folder_of(results.parts("forecasts"), Path(out)))
     series = results.series
     return Written(folder, len(series) - len(results.skipped), int(series["rows"].sum()), results.skipped, (*messages,))
+
+
+def _check_out(source: Any, out: str | os.PathLike[str]) -> None:
+    """Refuse a folder that cannot take the results, or in which they would replace the input."""
+    root = Path(out).expanduser().resolve()
+    replaced = [root, *(root / name for name in check_folder(out, ["part-00000.parquet"]))]
+    for one in source if isinstance(source, list | tuple) else [source]:
+        path = Path(one).expanduser().resolve() if isinstance(one, str | os.PathLike) else None
+        if path in replaced or (path and path.is_relative_to(root) and any(path in file.parents for file in replaced)):
+            raise InputError(f"writing to {out} would replace the input; choose another folder.")
 
 
 def combined_table(source: Any, spread: Spread, **settings: Any) -> pd.DataFrame:
@@ -76,23 +80,13 @@ def combined_table(source: Any, spread: Spread, **settings: Any) -> pd.DataFrame
     return batch.frame.reset_index(drop=True).drop(columns=added.columns, errors="ignore").join(added)
 
 
-def _run(
-    source: Any,
-    spread: Spread,
-    rule: Rule | str,
-    loss: Loss | str | None = None,
-    by: str | None = None,
-    horizon: object = None,
-    origin: object = None,
-    delay: object = None,
-    level: Levels = None,
-    interleave: bool = False,
-    weights: bool = False,
-    **reading: Any,
-) -> Results:
+def _run(source: Any, spread: Spread, rule: Rule | str, weights: bool = False, **reading: Any) -> Results:
+    """What is left of the keywords, once those of `combine` are taken out, says how to read the source."""
+    loss, level, by = (reading.pop(key, None) for key in ("loss", "level", "by"))
+    timing = {key: reading.pop(key, None) for key in ("horizon", "origin", "delay")}
     pipeline, by = Pipeline.parse(rule, loss, level), "lead" if by is None else by
-    Timing.parse(horizon, origin, delay)
-    settings = {"horizon": horizon, "origin": origin, "delay": delay, "interleave": interleave}
+    Timing.parse(**timing)
+    settings = timing | {"interleave": reading.pop("interleave", False)}
     if partitions := Partitions.find(source, reading, spread):
         return run_panel(CombineJob(pipeline, by, settings, partitions.reading, weights), partitions, spread)
     batch = Batch.of_table(read_for(source, [pipeline.rule], by, reading))

@@ -5,10 +5,9 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -59,7 +58,7 @@ class Results:
 
     source: Source
     pieces: list[Piece]
-    scratch: Any = field(default=None, repr=False)  # a temporary work folder, which lasts as long as this does
+    scratch: pieces.Scratch | None = None
 
     def parts(self, name: str) -> list[Part]:
         return [piece.parts[name] for piece in self.pieces if name in piece.parts]
@@ -106,8 +105,8 @@ def run_panel(job: Job, source: Source, spread: Spread, weather: pd.DataFrame | 
     small = spread.jobs is None and source.seconds(job.cost).sum() < _WORTH_PROCESSES
     workers = Workers(1 if small or not job.portable else spread.jobs, spread.scheduler)
     stored = isinstance(source, Partitions)
-    scratch = TemporaryDirectory(prefix="fcombine-") if stored and spread.work is None else None
-    work = scratch.name if scratch else spread.work
+    scratch = pieces.Scratch() if stored and spread.work is None else None
+    work = scratch.path if scratch else spread.work
     folder = None if work is None else Path(work).expanduser().resolve()
     count, tasks = source.tasks(job.cost)
     found: dict[int, Piece] = {}

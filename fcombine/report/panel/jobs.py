@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -218,12 +218,18 @@ class ReportJob(Job):
 
 @dataclass(frozen=True)
 class BacktestJob(ReportJob):
-    """Experts, rules, then scores, a series at a time. `cache` is the experts' folder, or each worker's `own`."""
+    """Experts, rules, then scores, a series at a time. `cache` is the experts' folder, if not each worker's own."""
 
     study: "Study"
-    cache: Path | Literal["own"] | None
-    base_cost = Cost(0.1, 2e-4, 0.0)
+    cache: Path | None
+    base_cost = Cost(0.05, 2e-5, 0.0)
     together = False
+
+    @property
+    def cost(self) -> Cost:
+        named, own, usual = self.study.experts, len(self.study.own_experts), super().cost
+        experts = 20 * own + (10 if not named or "default" in named else len(named) - own)
+        return Cost(usual.per_series + 0.04 * experts, usual.per_row + 2e-5 * experts, usual.per_value)
 
     @property
     def repeatable(self) -> bool:
@@ -238,9 +244,8 @@ class BacktestJob(ReportJob):
             series = read_part(self.study, series, self.reading)
         if weather is not None and "unique_id" in weather:
             weather = weather[weather["unique_id"] == batch.names[0]]
-        folder = cache.folder() if self.cache == "own" else self.cache
+        folder = (self.cache or cache.folder()) if self.study.cache else None
         pool = pool_of(self.study, series.drop(columns="unique_id"), weather, folder)
         pool.table.frame.insert(0, "unique_id", series["unique_id"].iloc[0])
-        known = {"outside": pool.outside, "known_covariates": pool.known_covariates}
-        setup = replace(self.setup, score_from=pool.study.score_from, **known)
+        setup = replace(self.setup, score_from=pool.study.score_from, outside=pool.outside)
         return Case(pool.table, setup, Marks(pool.exclude, pool.warmup, pool.holiday), None, pool.failures)

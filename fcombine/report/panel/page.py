@@ -1,6 +1,7 @@
 """A panel's page: which tables and figures it has, in which order, and how to read each."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -23,7 +24,11 @@ def document(report: "PanelReport") -> Document:
     count, rule = len(report.by_series), report.rule
     spread = "A dot is the geometric mean over the series, and an arrow one beyond the edge."
     each = f"The {report.setup.metric_name} of {rule} against that of each series' best expert. Extremes are cut short."
-    across = [_ranking(report), _picture(report, "ranking", spread, len(ranked(report)) + 2), _comparisons(report)]
+    across: list[Any] = [
+        _ranking(report),
+        _picture(report, "ranking", spread, len(ranked(report)) + 2),
+        _comparisons(report),
+    ]
     one = "For all about one series, run the same command again with --series NAME and another --out."
     worst = [_series(report), _picture(report, "series", each, count if count <= MOST_NAMED else 0), one]
     sections = [Section("Rules across the series", across, True), Section("The worst series", worst, True)]
@@ -45,10 +50,11 @@ def ranked(report: "PanelReport") -> pd.DataFrame:
 
 
 def _picture(report: "PanelReport", name: str, caption: str, bars: int = 0) -> Picture:
-    def draw(figure: Any) -> None:
-        getattr(report, f"plot_{name}")(figure.subplots())
+    return Picture(name, caption, partial(_draw, report, name), 1.1 + 0.21 * bars if bars else 3.5)
 
-    return Picture(name, caption, draw, 1.1 + 0.21 * bars if bars else 3.5)
+
+def _draw(report: "PanelReport", name: str, figure: Any) -> None:
+    getattr(report, f"plot_{name}")(figure.subplots())
 
 
 def _subtitle(report: "PanelReport") -> str:

@@ -24,13 +24,13 @@ from fcombine.data.reshape import chosen_series
 from fcombine.data.roles import find_roles
 from fcombine.errors import InputError
 from fcombine.harness.workers import Workers
-from fcombine.report.folder import MANIFEST
+from fcombine.report.folder import MANIFEST, check_folder
 from fcombine.report.panel.batches import Batch, Cost, cuts
 
 # Where series are spread over files, a task reads rows of other series too. Tasks grow until no row is read more than
 # so often, but not beyond what a worker can be expected to hold.
 MOST_READS, MOST_ROWS = 16, 5_000_000
-_FILES_PER_SURVEY = 200
+_FILES_PER_SURVEY, _FILES_WORTH_PROCESSES = 200, 4000
 _INDEX = re.compile(r"__(index_level_\d+|null_dask_index)__")
 
 
@@ -124,9 +124,10 @@ class Partitions:
         options, place, files = Reading.of(**reading), Place(os.fspath(source), "row"), _listed(root.resolve())
         if (head := _head(files)) is None or (column := find_roles(head, options, place).id) is None:
             return None
+        jobs = workers.jobs if len(files) > _FILES_WORTH_PROCESSES else 1
         starts = range(0, len(files), _FILES_PER_SURVEY)
         calls = ((start, (files[start : start + _FILES_PER_SURVEY], start, column)) for start in starts)
-        surveys = dict(Workers(1, workers.scheduler).run(_survey, calls, len(starts)))
+        surveys = dict(Workers(jobs, workers.scheduler).run(_survey, calls, len(starts)))
         unreadable = {name: why for start in starts for name, why in surveys[start][1].items()}
         held = pd.concat([surveys[start][0] for start in starts], ignore_index=True)
         if options.series:
@@ -195,13 +196,15 @@ def _has_role(key: str) -> bool:
 
 def _listed(root: Path) -> list[File]:
     """Every file but the hidden ones, those such as `_SUCCESS`, and the results of an earlier run."""
-    files = []
+    files, results = [], set[Path]()
     for folder, inner, found in os.walk(root, onerror=_refuse, followlinks=True):
-        inner[:] = sorted(name for name in inner if name[0] not in "._" and not Path(folder, name, MANIFEST).exists())
+        inner[:] = sorted(name for name in inner if name[0] not in "._")
+        if MANIFEST in found and Path(folder) != root:
+            results |= {Path(folder, name) for name in check_folder(folder, [])}
         pairs = (part.partition("=") for part in Path(folder).relative_to(root).parts)
         keys = {unquote(key): unquote(value) for key, sign, value in pairs if sign}
         files += [File(Path(folder, name), keys) for name in sorted(found) if name[0] not in "._"]
-    return files
+    return [file for file in files if file.path not in results]
 
 
 def _refuse(error: OSError) -> None:

@@ -59,9 +59,9 @@ def backtest_panel(study: "Study", series: pd.DataFrame | Partitions, setup: Set
     known = tuple(name for name in study.covariates if weather is None or name not in weather)
     setup = replace(setup, score_from=study.score_from, outside=study.forecasts, known_covariates=known)
     # A worker needs none of these, and a run may resume although they have changed.
-    blank = dict.fromkeys(["source", "data", "weather"]) | {"title": "", "unit": "", "series": (), "jobs": 1}
-    light = Study.model_construct(**dict(study) | blank)
-    folder = None if not study.cache else "own" if spread.scheduler is not None else cache.folder()
+    blank = {"source": None, "data": None, "weather": None, "title": "", "unit": "", "series": (), "jobs": 1}
+    light = Study.model_construct(None, **dict(study) | blank)
+    folder = cache.folder() if study.cache and spread.scheduler is None else None
     if isinstance(series, Partitions):
         return _report(BacktestJob(setup, series.reading, light, folder), series, spread, weather)
     return _report(BacktestJob(setup, {}, light, folder), Batch.of(series), spread, weather)

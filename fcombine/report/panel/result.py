@@ -13,7 +13,7 @@ import pandas as pd
 from fcombine.data.write import write_table
 from fcombine.errors import InputError, Message, collect, unknown
 from fcombine.report import quality
-from fcombine.report.document import Document
+from fcombine.report.document import Displayed, Document
 from fcombine.report.folder import DEFAULT_FOLDER, Content, write_folder
 from fcombine.report.panel import page
 from fcombine.report.panel.batches import Batch
@@ -35,7 +35,7 @@ MOST_CSV_ROWS = 2_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PanelReport(Ranking):
+class PanelReport(Displayed, Ranking):
     """Rules and experts ranked across many series: the tables of `Ranking`, a verdict, figures and a folder.
 
     Each `plot_` method draws on the `ax` that it is given, or on a new pyplot figure, and returns the axes.
@@ -159,11 +159,3 @@ class PanelReport(Ranking):
         ax = style.new_axes() if ax is None else ax
         getattr(figures, name)(ax, self)
         return ax
-
-    def __repr__(self) -> str:
-        headline, _, sentences, cautions = self.verdict
-        table = self.summary().to_string(max_rows=30, na_rep="", float_format="{:.5g}".format, index_names=False)
-        return "\n".join([headline, *sentences, *cautions, "", table])
-
-    def _repr_html_(self) -> str:
-        return self.document.notebook()
