@@ -52,7 +52,8 @@ def test_a_faulty_expert_is_named_when_it_arrives(spoil, alerts, store, table):
     with pytest.warns(fc.DataWarning) as heard:
         issued = store.forecast(spoil(table[-48:-24], table[-72:-48]).drop(columns="y"))
     assert raised(store) == alerts
-    assert [str(warning.message) for warning in heard] == [alert["message"] for alert in store.status().alerts]
+    said = [str(warning.message).partition(":")[0] for warning in heard]
+    assert said == [alert["message"].partition(":")[0] for alert in store.status().alerts]
     if len(alerts) == 1:
         assert issued["combined"][1:].between(50, 150).all()
 

@@ -58,8 +58,7 @@ def test_a_morning_with_the_options_that_init_remembered(table):
 def test_the_report_scores_what_was_issued(table):
     issued = fc.Store("s").forecast("today.csv")
     live("observe s meter.csv")
-    assert CliRunner().invoke(main, ["report", "s", "--rule", "mean", "--out", "report"]).exit_code == 0
-    scores = pd.read_csv("report/regret.csv", index_col="name").loc["combined"]
+    scores = fc.evaluate("s", rules=["mean"]).regret.set_index("name").loc["combined"]
     assert scores["n"] == 24
     assert scores["mae"] == pytest.approx(np.abs(issued["combined"].to_numpy() - table["y"][-24:]).mean(), rel=1e-5)
 

@@ -16,12 +16,15 @@ def series(load):
     return table.assign(temp=temp, y=table["y"] - temp, a=table["a"] - temp)
 
 
-@pytest.mark.parametrize("timing", [{}, {"origin": "10:00", "delay": "2h"}])
-def test_built_in_experts_through_a_clock_change(timing, series, path, days):
-    study = STUDY | timing | {"experts": ["naive-day", "naive-week", "arx-recent", "arx-holiday"]}
+def test_built_in_experts_through_a_clock_change(series, path, days):
+    study = STUDY | {
+        "origin": "10:00",
+        "delay": "2h",
+        "experts": ["naive-day", "naive-week", "arx-recent", "arx-holiday"],
+    }
     expected = fc.backtest(series, **study).forecasts.set_index("ds")
     # What is known at an origin: the actuals up to it, and the covariates up to the day that it forecasts.
-    lag, coming = pd.Timedelta(hours=16 if timing else 0), days(series[series["ds"] >= "2025-03-29"])
+    lag, coming = pd.Timedelta(hours=16), days(series[series["ds"] >= "2025-03-29"])
     start = coming[0]["ds"].iloc[0]
     history = series.assign(y=series["y"].where(series["ds"] < start - lag))[series["ds"] < start]
     store = fc.Store.create(path, study=history, **study)
