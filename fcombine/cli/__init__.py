@@ -32,7 +32,7 @@ class _Commands(click.Group):
     """Finds each command in the module of its name, and turns faults into one message and an exit status."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
+        return [*COMMANDS]  # here the name `list` is the module of that command, once it is imported
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
         return import_module(f"fcombine.cli.{name}").command if name in COMMANDS else None

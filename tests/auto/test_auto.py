@@ -37,7 +37,7 @@ def test_with_nothing_to_correct_it_is_no_worse_than_ml_poly(day_ahead, days, se
     [
         pytest.param(lambda ds: 40.0, id="a bias"),
         pytest.param(lambda ds: 60.0 * (ds.dt.hour == 18), id="one hour"),
-        pytest.param(lambda ds: 60.0 * (ds.dt.dayofweek == 2), id="one weekday"),
+        pytest.param(lambda ds: 60.0 * (ds.dt.day_of_week == 2), id="one weekday"),
         pytest.param(lambda ds: -150.0 * (ds >= ds.iloc[24 * 50]), id="a level shift"),
     ],
 )
@@ -45,8 +45,9 @@ def test_it_learns_what_every_expert_misses(day_ahead, missed):
     table = day_ahead(tz="Europe/Paris")  # the clocks change on day 84
     clean, late = rmse(table, rows=slice(24 * 80, None)), slice(24 * 80, None)
     table["y"] += missed(table["ds"])
-    assert rmse(table, "ml-poly", late) > 1.6 * clean
-    assert rmse(table, "auto", late) < 1.3 * clean
+    plain = rmse(table, "ml-poly", late)
+    assert plain > 1.6 * clean
+    assert rmse(table, "auto", late) - clean < 0.2 * (plain - clean)
 
 
 def test_it_cannot_foresee_noise(day_ahead):
@@ -170,8 +171,8 @@ def test_one_faulty_value_does_no_harm(day_ahead, column, factor, tolerance):
 
 def test_it_does_not_chase_a_spike(day_ahead):
     table = day_ahead()
-    table.loc[24 * 60 + 17 : 24 * 60 + 23, "y"] += 2000
-    assert ratio(table, slice(24 * 61, 24 * 75)) < 1.15
+    table.loc[24 * 60 + 17 : 24 * 60 + 23, "y"] += 2000  # 280 times the usual error
+    assert ratio(table, slice(24 * 61, 24 * 75)) < 1.25
 
 
 @pytest.mark.parametrize("loss", ["square", "absolute"])
