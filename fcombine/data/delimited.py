@@ -22,6 +22,8 @@ from fcombine.data.options import Reading
 
 # A few letters in a header cannot tell the other code pages apart, so those are named by the user.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+# Only whether the bytes decode may count. Judged as prose, a header such as "ΔT" looks better garbled as cp1252.
+_NOT_PROSE: dict[str, Any] = {"steps": 1, "chunk_size": 1, "threshold": 9, "preemptive_behaviour": False}
 _HEAD_BYTES = 2**17
 _TEXT = pa.large_string()
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?")
@@ -32,13 +34,13 @@ _NULLS = ["", "NA", "NaN", "nan"]
 def read_delimited(data: bytes, reading: Reading, place: Place) -> tuple[pd.DataFrame, str]:
     """The table in a text file, and its separator."""
     candidates = [reading.encoding] if reading.encoding else _ENCODINGS
-    text = charset_normalizer.from_bytes(data, cp_isolation=candidates, threshold=9, preemptive_behaviour=False).best()
+    text = charset_normalizer.from_bytes(data, cp_isolation=candidates, **_NOT_PROSE).best()
     if text is None:
         raise place.fault(
             f"it is not text in {reading.encoding or 'Unicode or cp1252'}, Parquet or a workbook; "
             "if it is text, name its encoding with --encoding, such as cp1250 or shift_jis."
         )
-    data = data if text.encoding == "utf_8" and not text.bom else text.output()
+    data = text.output()
     del text
     if (zero := data.find(b"\0")) >= 0:
         fault = "a zero byte is not text; the file is damaged, or needs --encoding, such as utf-16-le."

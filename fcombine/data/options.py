@@ -73,7 +73,7 @@ def _value(key: str, value: Any) -> Any:
         raise unknown("value of dates", text, (*_DATES, "a format such as %Y%m%d%H"))
     if key == "encoding":
         try:
-            codecs.lookup(text)
+            return codecs.lookup(text).name.removesuffix("-sig")  # a byte order mark is always dropped
         except LookupError:
             raise InputError(f"unknown encoding {text!r}; give one such as utf-8, cp1250 or shift_jis.") from None
     return text

@@ -87,6 +87,14 @@ def test_columns_may_be_named_by_numbers(read):
     assert list(read("y,1,2|5,4,6|7,8,9")) == ["y", "1", "2"]
 
 
+@pytest.mark.parametrize("name", ["ΔT", "€", "CO₂", "負荷"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_unicode_is_never_taken_for_a_code_page(read, name, encoding):
+    for header in (["y", name], [name, "y"]):
+        content = (",".join(header) + "\n1,2\n3,4").encode(encoding)
+        assert set(read(content)) == set(read(content, encoding=encoding)) == set(header)
+
+
 def test_encodings(read):
     assert "Prévision à J-1" in read("ds;y;Prévision à J-1\n1;2;3".encode("cp1252"))
     assert "Нагрузка" in read("ds;y;Нагрузка\n1;2;3".encode("cp1251"), encoding="windows-1251")
