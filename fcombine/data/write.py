@@ -73,11 +73,21 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str] | None) -> Non
         raise InputError(f"cannot write {suffixes[-1]} files; end the name with .csv, .csv.gz, .tsv or .parquet.")
     with atomic(path) as draft:
         if suffixes[-1] in (".parquet", ".pq"):
-            mixed = [name for name in frame if pd.api.types.infer_dtype(frame[name]).startswith("mixed")]
-            frame.astype(dict.fromkeys(mixed, "string")).to_parquet(draft, index=False)
+            for_parquet(frame).to_parquet(draft, index=False)
         else:
             with _COMPRESSORS.get(suffixes[-1], open)(draft, "wb") as file:
                 file.writelines(_delimited(frame, "\t" if ".tsv" in suffixes[-2:] else ","))
+
+
+def for_parquet(frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame, with text in place of columns that Parquet has no type for, such as the bands of `pandas.cut`."""
+
+    def foreign(column: pd.Series) -> bool:
+        values = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column
+        return pd.api.types.infer_dtype(values).startswith(("mixed", "interval", "complex"))
+
+    names = [name for name, column in frame.items() if foreign(column)]
+    return frame.astype(dict.fromkeys(names, "string")) if names else frame
 
 
 def _delimited(frame: pd.DataFrame, separator: str) -> Iterator[bytes]:

@@ -198,3 +198,9 @@ def test_the_command_writes_a_folder_when_asked_for_one(panel, hive, tmp_path, s
         assert done.exit_code == 0 and "630 rows of 6 series" in done.stderr
         same(pd.read_parquet(tmp_path / out), fc.combine(panel if source == hive else source, RULE).table)
     assert pd.read_parquet(tmp_path / "b")["unique_id"].dtype == np.int64
+
+
+def test_a_column_that_parquet_has_no_type_for_is_kept_as_text(panel, tmp_path):
+    panel["band"] = pd.cut(panel["ds"].dt.day, [0, 15, 31])
+    done = fc.combine_to_folder(panel, tmp_path, RULE, by="band")
+    assert set(pd.read_parquet(done.folder)["band"]) == {"(0, 15]", "(15, 31]"}

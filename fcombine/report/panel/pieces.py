@@ -24,7 +24,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import fcombine
-from fcombine.data.write import atomic
+from fcombine.data.write import atomic, for_parquet
 from fcombine.report.folder import Content
 from fcombine.report.panel.batches import Batch
 
@@ -91,10 +91,7 @@ class Piece:
 
 
 def _encoded(frame: pd.DataFrame) -> bytes:
-    objects = frame.columns[frame.dtypes == "object"]
-    mixed = [name for name in objects if pd.api.types.infer_dtype(frame[name]).startswith("mixed")]
-    frame = frame.astype(dict.fromkeys(mixed, "string")) if mixed else frame
-    table, sink = pa.Table.from_pandas(frame, preserve_index=False, nthreads=1), pa.BufferOutputStream()
+    table, sink = pa.Table.from_pandas(for_parquet(frame), preserve_index=False, nthreads=1), pa.BufferOutputStream()
     repeating = [field.name for field in table.schema if not pa.types.is_floating(field.type)]
     pq.write_table(table.replace_schema_metadata(), sink, use_dictionary=repeating)
     return bytes(sink.getvalue())
