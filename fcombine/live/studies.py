@@ -71,7 +71,7 @@ def _origin(settings: Settings, study: Study, at: Any) -> Any:
     try:
         moment = pd.Timestamp.now(settings.calendar.tz).tz_localize(None) if at == "today" else pd.Timestamp(at)
     except ValueError:
-        raise InputError(
-            f"the origin {at!r} is not a time; write it like 2026-03-05, '2026-03-05 10:00' or today."
-        ) from None
+        moment = pd.NaT
+    if moment is pd.NaT:
+        raise InputError(f"the origin {at!r} is not a time; write it like 2026-03-05, '2026-03-05 10:00' or today.")
     return moment if ":" in at else moment.normalize() + pd.Timedelta(microseconds=time_of_day(study.origin or "00:00"))

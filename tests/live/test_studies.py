@@ -50,6 +50,9 @@ def test_repeats_late_meters_and_new_covariates(series, path):
     assert store.forecast(today, reissue=True)["naive-day"].iloc[-1] == 90
     with pytest.raises(fc.InputError, match="--at"):
         store.forecast(tomorrow)
+    for at in ("soon", ""):
+        with pytest.raises(fc.InputError, match="is not a time"):
+            store.forecast(tomorrow, at=at)
     assert store.forecast(tomorrow, at="2025-04-01")["ds"].tolist() == tomorrow["ds"].tolist()
     # A lone column of numbers is not taken for the actuals.
     with pytest.raises(fc.InputError, match="none of the study's covariates"):
