@@ -51,6 +51,8 @@ def command(source: str, out: str, formats: tuple[str, ...], reading: dict[str, 
       fcombine backtest load.csv --tz Europe/Paris --holidays FR --origin 10:00 --delay 2h
       fcombine backtest load.csv --horizon 48h --stride 1h
     """
+    from fcombine.data.datasets import DATASETS
     from fcombine.report import backtest
 
-    deliver(lambda work: backtest(source, work=work, progress=True, **reading, **settings), out, formats)
+    inputs = () if source in DATASETS else (source,)
+    deliver(lambda work: backtest(source, work=work, progress=True, **reading, **settings), inputs, out, formats)

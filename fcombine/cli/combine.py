@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from fcombine.cli import options
+from fcombine.cli.files import check_out, source_of
 from fcombine.cli.reading import reading
 from fcombine.cli.workers import workers
 from fcombine.errors import InputError
@@ -42,10 +43,10 @@ def command(
     """
     from fcombine.data.write import write_table
 
-    source, settings = files if files[1:] else files[0], settings | reading
-    if out and Path(out).exists() and any(Path(file).exists() and Path(file).samefile(out) for file in files):
-        raise InputError(f"--out {out} would replace the input; choose another file.")
+    source, settings = source_of(files), settings | reading
     folder = out if out and _means_a_folder(out, files[0]) else None
+    if folder is None:
+        check_out(out, files)
     if folder is None and scheduler is None:
         from fcombine.engine.combine import combine
 
@@ -69,6 +70,7 @@ def command(
 
 
 def _means_a_folder(out: str, source: str) -> bool:
-    if out.endswith(("/", os.sep)) or Path(out).is_dir():
+    target = Path(out).expanduser()
+    if out.endswith(("/", os.sep)) or target.is_dir():
         return True
-    return Path(source).is_dir() and out != "-" and not Path(out).suffix and not Path(out).exists()
+    return Path(source).expanduser().is_dir() and out != "-" and not target.suffix and not target.exists()

@@ -1,13 +1,12 @@
 """fcombine live"""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from fcombine.cli import options
+from fcombine.cli.files import check_out, source_of
 from fcombine.cli.reading import reading, series_reading
-from fcombine.errors import InputError
 
 if TYPE_CHECKING:
     from fcombine.live import Store
@@ -27,12 +26,9 @@ _out = click.option("--out", type=click.Path(dir_okay=False), help="A CSV or Par
 _series = click.option("--series", metavar="NAME", help="Only this series of a panel.")
 
 
-def _open(store: str, wait: float, out: str | None = None, inputs: tuple[str, ...] = ()) -> "Store":
-    from fcombine.live import Store, is_store
+def _open(store: str, wait: float) -> "Store":
+    from fcombine.live import Store
 
-    present = [Path(file) for file in inputs if Path(file).exists()]
-    if out and Path(out).exists() and (is_store(out) or any(file.samefile(out) for file in present)):
-        raise InputError(f"--out {out} would replace a store or the input; choose another file.")
     return Store(store, wait)
 
 
@@ -62,8 +58,7 @@ def init(store: str, history: tuple[str, ...], reading: dict[str, Any], **settin
     """Make a store. Its settings, and how to read its files, are remembered."""
     from fcombine.live import Store
 
-    source = history if history[1:] else next(iter(history), None)
-    Store.create(store, history=source, progress=True, **settings, **reading)
+    Store.create(store, history=source_of(history), progress=True, **settings, **reading)
     click.echo(f"Made the store {click.format_filename(store)}.", err=True)
 
 
@@ -94,8 +89,8 @@ def forecast(
     """
     from fcombine.data.write import write_table
 
-    source = files if files[1:] else next(iter(files), None)
-    write_table(_open(store, wait, out, files).forecast(source, **settings, **reading), out)
+    check_out(out, files)
+    write_table(_open(store, wait).forecast(source_of(files), **settings, **reading), out)
 
 
 @command.command()
@@ -122,7 +117,8 @@ def export(store: str, wait: float, series: str | None, out: str | None, replace
     """Write the ledger as a table: the experts, what was issued, and the actuals."""
     from fcombine.data.write import write_table
 
-    opened = _open(store, wait, out)
+    check_out(out)
+    opened = _open(store, wait)
     write_table(opened.actuals(series) if actuals else opened.record(series, replaced).frame(), out)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from fcombine.cli import options
+from fcombine.cli.files import source_of
 from fcombine.cli.reading import reading
 from fcombine.cli.workers import workers
 
@@ -21,13 +22,13 @@ output = options.stacked(
 )
 
 
-def deliver(make: Callable[[Any], Any], out: str, formats: tuple[str, ...]) -> None:
+def deliver(make: Callable[[Any], Any], inputs: tuple[str, ...], out: str, formats: tuple[str, ...]) -> None:
     """Make a report, write its folder and print it. A folder that cannot take it is refused before the work starts."""
     from fcombine.report.folder import check_folder
     from fcombine.report.panel.driver import working_in
     from fcombine.report.terminal import show
 
-    check_folder(out, ["report.html", "summary.md", "run.json", "regret.csv", "forecasts.csv", "weights.csv"])
+    check_folder(out, ["report.html", "summary.md", "run.json", "regret.csv", "forecasts.csv", "weights.csv"], inputs)
     with working_in(out) as work:
         report = make(work)
         # Written first, so that a reader that closes the pipe early, as head does, still leaves a report.
@@ -64,5 +65,5 @@ def command(
     """
     from fcombine.report import evaluate
 
-    source = files if files[1:] else files[0]
-    deliver(lambda work: evaluate(source, work=work, progress=True, **settings, **reading), out, formats)
+    source = source_of(files)
+    deliver(lambda work: evaluate(source, work=work, progress=True, **settings, **reading), files, out, formats)

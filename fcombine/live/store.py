@@ -37,7 +37,7 @@ class Store:
     """
 
     def __init__(self, path: str | os.PathLike[str], wait: float = WAIT) -> None:
-        self.path, self.wait = Path(path).absolute(), wait
+        self.path, self.wait = Path(path).expanduser().absolute(), wait
         with self._open():
             pass
 
@@ -74,7 +74,7 @@ class Store:
             progress: Whether to show a bar while a study's experts run.
             options: How to read this and later tables, as for `read_table`; with `study`, any of its settings.
         """
-        path = Path(path).absolute()
+        path = Path(path).expanduser().absolute()
         # A file with a journal beside it may be an init that was cut short, which SQLite will now undo.
         if path.exists() and (path.is_dir() or path.stat().st_size) and not Path(f"{path}-journal").exists():
             raise taken(path)
@@ -176,8 +176,8 @@ class Store:
 
     def backup(self, path: str | os.PathLike[str]) -> None:
         """Copy the store to a new file, safely even while other commands run."""
-        if Path(path).exists():
-            raise taken(Path(path))
+        if (path := Path(path).expanduser()).exists():
+            raise taken(path)
         with self._open() as (database, _), atomic(path) as draft:
             database.check()
             database.copy(draft)
@@ -207,9 +207,9 @@ def is_store(source: Any) -> bool:
     """Whether this is a store, or the path of a file that can only be meant as one."""
     if not isinstance(source, str | os.PathLike):
         return isinstance(source, Store)
-    if not Path(source).is_file():
+    if not (path := Path(source).expanduser()).is_file():
         return False
-    with Path(source).open("rb") as file:
+    with path.open("rb") as file:
         return file.read(len(_SQLITE)) == _SQLITE
 
 

@@ -51,8 +51,12 @@ def write_folder(folder: str | os.PathLike[str], files: Files, meanwhile: Callab
     return root
 
 
-def check_folder(folder: str | os.PathLike[str], names: Iterable[str]) -> dict[str, list[str]]:
-    """Refuse a folder in which these names would replace something of the user's. Returns our files and hashes."""
+def check_folder(
+    folder: str | os.PathLike[str], names: Iterable[str], inputs: Iterable[object] = ()
+) -> dict[str, list[str]]:
+    """Refuse a folder in which these names would replace something of the user's, or the run would replace any of its
+    `inputs` that is a path. Returns our files and hashes.
+    """
     root, names = Path(folder).expanduser(), list(names)
     for parent in {place for name in (MANIFEST, *names) for place in (root / name).parents}:
         if os.path.lexists(parent) and not parent.is_dir():
@@ -63,6 +67,10 @@ def check_folder(folder: str | os.PathLike[str], names: Iterable[str]) -> dict[s
             f"{root} holds {listing(taken, 5)}, which fcombine did not write or which changed since. Nothing was "
             "replaced; move what you want to keep, or choose another folder with --out."
         )
+    place = root.resolve()
+    for path in (Path(one).expanduser().resolve() for one in inputs if isinstance(one, str | os.PathLike)):
+        if path == place or (place in path.parents and any((place / name).is_relative_to(path) for name in ours)):
+            raise InputError(f"writing to {folder} would replace the input; choose another folder with --out.")
     return ours
 
 

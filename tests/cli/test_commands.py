@@ -10,12 +10,14 @@ from click.testing import CliRunner
 import fcombine as fc
 from fcombine.cli import main
 from fcombine.engine.contract import sample
+from fcombine.report.folder import write_folder
 from fcombine.rules import RULES
 
 
 @pytest.fixture
 def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
     sample().to_csv("pool.csv", index=False)
     sample().to_parquet("pool.parquet")
     sample().drop(columns="cutoff").to_csv("hourly.csv", index=False)
@@ -45,6 +47,8 @@ def test_combine_writes_weights_to_a_file(run):
         ("combine pool.csv --rule mlpoly", "did you mean 'ml-poly'"),
         ("combine pool.csv --rule boa:eta=2", "unknown boa option 'eta'"),
         ("combine pool.csv --out pool.csv", "replace the input"),
+        ("combine pool.csv --out ~/pool.csv", "replace the input"),
+        ("combine . --out all.csv", "part of the input"),
         ("combine hourly.csv", "--horizon 1D"),
     ],
 )
@@ -53,6 +57,19 @@ def test_a_users_fault_is_one_line_and_status_2(run, line, message):
     assert (result.exit_code, result.stdout) == (2, "")
     [complaint] = [line for line in result.stderr.splitlines() if not line.startswith("note:")]
     assert message in complaint
+
+
+def test_combine_never_writes_over_a_store(run):
+    store = fc.Store.create("load.store", "mean")
+    assert "would replace a store" in run("combine pool.csv --out load.store").stderr
+    assert store.status().ok
+
+
+@pytest.mark.parametrize("command", ["report", "backtest"])
+def test_a_report_never_replaces_its_own_input(run, command):
+    folder = write_folder("fcombine-report", {"forecasts.csv": sample().to_csv(index=False)})
+    result = run(f"{command} {folder}/forecasts.csv")
+    assert result.exit_code == 2 and "would replace the input" in result.stderr
 
 
 @pytest.mark.parametrize(

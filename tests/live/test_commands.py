@@ -23,6 +23,7 @@ def live(line, status=0):
 def table(load, tmp_path, monkeypatch):
     """A store, and today's two files, written as a German spreadsheet would, with stamps at the hours' ends."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
     table = load("2025-03-03", 6)
     stamps = (table["ds"] + pd.Timedelta(hours=1)).dt.strftime("%d.%m.%Y %H:%M")
     sheet = table.assign(ds=stamps, spare=5.0).rename(columns={"ds": "Bis", "y": "Zähler"})
@@ -77,6 +78,10 @@ def test_the_report_scores_what_was_issued(table):
         ("forecast s today.csv --out s", "would replace"),
         ("forecast s today.csv --out today.csv", "would replace"),
         ("export s --out s", "would replace"),
+        ("export ~/s --out ~/s", "would replace"),
+        ("forecast s today.csv --out ~/today.csv", "would replace"),
+        ("backup s ~/past.csv", "never overwritten"),
+        ("init ~/s", "never overwritten"),
         ("observe s today.csv", "no column y"),
     ],
 )

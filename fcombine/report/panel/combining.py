@@ -10,7 +10,7 @@ import pandas as pd
 from fcombine.engine.combine import read_for
 from fcombine.engine.pipeline import Pipeline
 from fcombine.engine.timing import Timing
-from fcombine.errors import InputError, Message, collect
+from fcombine.errors import Message, collect
 from fcombine.report.folder import check_folder, write_folder
 from fcombine.report.panel.batches import Batch
 from fcombine.report.panel.driver import Results, Spread, run_panel, working_in
@@ -52,22 +52,12 @@ def combine_to_folder(
         scheduler: The address of a Dask scheduler, or a `Client`, to use instead.
         settings: Those of `combine` but `exclude`; and `weights=True` adds the weights and the correction.
     """
-    _check_out(source, out)
+    check_folder(out, ["part-00000.parquet"], source if isinstance(source, list | tuple) else [source])
     with collect() as messages, working_in(out) as work:
         results = _run(source, Spread(jobs, scheduler, work, progress), rule, **settings)
         folder = write_folder(out, folder_of(results.parts("forecasts"), Path(out)))
     series = results.series
     return Written(folder, len(series) - len(results.skipped), int(series["rows"].sum()), results.skipped, (*messages,))
-
-
-def _check_out(source: Any, out: str | os.PathLike[str]) -> None:
-    """Refuse a folder that cannot take the results, or in which they would replace the input."""
-    root = Path(out).expanduser().resolve()
-    replaced = [root, *(root / name for name in check_folder(out, ["part-00000.parquet"]))]
-    for one in source if isinstance(source, list | tuple) else [source]:
-        path = Path(one).expanduser().resolve() if isinstance(one, str | os.PathLike) else None
-        if path in replaced or (path and path.is_relative_to(root) and any(path in file.parents for file in replaced)):
-            raise InputError(f"writing to {out} would replace the input; choose another folder.")
 
 
 def combined_table(source: Any, spread: Spread, **settings: Any) -> pd.DataFrame:
