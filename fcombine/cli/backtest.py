@@ -7,7 +7,6 @@ import click
 from fcombine.cli import options
 from fcombine.cli.reading import series_reading
 from fcombine.cli.report import deliver, output
-from fcombine.cli.workers import workers
 
 _COLUMNS: dict[str, Any] = {"multiple": True, "metavar": "COLUMN"}
 _DURATION: dict[str, Any] = {"metavar": "DURATION"}
@@ -38,7 +37,7 @@ _DURATION: dict[str, Any] = {"metavar": "DURATION"}
 @options.interleave
 @click.option("--title", metavar="TEXT", help="The report's title.")
 @click.option("--unit", metavar="TEXT", help="The series' unit, such as MW.")
-@workers
+@options.workers
 @click.option("--cache/--no-cache", default=None, help="Whether experts' forecasts are kept for the next run.")
 def command(source: str, out: str, formats: tuple[str, ...], reading: dict[str, Any], **settings: Any) -> None:
     """Forecast a series from rolling origins with a pool of experts, combine them, and write a report.

@@ -9,7 +9,6 @@ import click
 from fcombine.cli import options
 from fcombine.cli.files import check_out, source_of
 from fcombine.cli.reading import reading
-from fcombine.cli.workers import workers
 from fcombine.errors import InputError
 
 
@@ -24,7 +23,7 @@ from fcombine.errors import InputError
 )
 @click.option("--weights", is_flag=True, help="Add each expert's weight, and the correction.")
 @click.option("--certificate", is_flag=True, help="Also say, on standard error, whether the rule's regret bound held.")
-@workers
+@options.workers
 @reading
 def command(
     files: tuple[str, ...],

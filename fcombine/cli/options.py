@@ -41,6 +41,13 @@ learning = stacked(
         "--level", multiple=True, type=float, metavar="PERCENT", help="Add an interval, such as 80; repeat it."
     ),
 )
+formats = click.option(
+    "--format", "formats", multiple=True, type=click.Choice(["png", "svg", "pdf"]), help="Also save figures as this."
+)
 interleave = click.option(
     "--interleave", is_flag=True, help="Let learners take turns, so that regret bounds hold when actuals are late."
+)
+workers = stacked(
+    click.option("--jobs", type=click.IntRange(1), metavar="N", help="How many cores to use.  [default: all]"),
+    click.option("--scheduler", metavar="ADDRESS", help="Run the series on this Dask cluster, as in tcp://HOST:8786."),
 )

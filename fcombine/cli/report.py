@@ -8,17 +8,10 @@ import click
 from fcombine.cli import options
 from fcombine.cli.files import source_of
 from fcombine.cli.reading import reading
-from fcombine.cli.workers import workers
 
 output = options.stacked(
     click.option("--out", default="fcombine-report", metavar="DIR", show_default=True, help="The report's folder."),
-    click.option(
-        "--format",
-        "formats",
-        multiple=True,
-        type=click.Choice(["png", "svg", "pdf"]),
-        help="Also save figures as this.",
-    ),
+    options.formats,
 )
 
 
@@ -50,7 +43,7 @@ def deliver(make: Callable[[Any], Any], inputs: tuple[str, ...], out: str, forma
 @click.option("--switches", default=10, metavar="N", show_default=True, help="Those of the switching oracle.")
 @click.option("--title", metavar="TEXT", help="The report's title.")
 @click.option("--unit", metavar="TEXT", help="The values' unit, such as MW.")
-@workers
+@options.workers
 @reading
 def command(
     files: tuple[str, ...], out: str, formats: tuple[str, ...], reading: dict[str, Any], **settings: Any

@@ -18,9 +18,7 @@ from fcombine.cli import options
 @click.option("--switches", type=int, metavar="M", help="How often a switching leader changes.  [default: 3]")
 @click.option("--seed", type=int, metavar="N", help="The same seed gives the same streams.  [default: 0]")
 @options.rules
-@click.option(
-    "--format", "formats", multiple=True, type=click.Choice(["png", "svg", "pdf"]), help="Figures as this, beside PNG."
-)
+@options.formats
 def command(kind: str, out: str | None, formats: tuple[str, ...], **settings: Any) -> None:
     """Run the papers' rules on seeded streams of losses, and set their regret beside its bounds.
 

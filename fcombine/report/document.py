@@ -3,8 +3,8 @@
 import base64
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
 
 from fcombine import __version__
 from fcombine.errors import unknown
@@ -28,6 +28,13 @@ class Picture:
     draw: "Callable[[Figure], object]"
     height: float = 3.5
 
+    @classmethod
+    def plotted(cls, result: object, name: str, caption: str, bars: float = 0) -> Self:
+        """What the result's method `plot_NAME` draws; if that has `bars`, it is as tall as they need."""
+        plot = getattr(result, f"plot_{name}")
+        picture = cls(name, caption, lambda figure: plot(figure.subplots()))
+        return replace(picture, height=1.1 + 0.21 * bars) if bars else picture
+
 
 @dataclass(frozen=True)
 class Section:
@@ -50,7 +57,7 @@ class Document:
     tone: str = "unsure"
     sentences: Sequence[str] = ()
     cautions: Sequence[str] = ()
-    sections: Sequence[Section] = field(default=())
+    sections: Sequence[Section] = ()
 
     def blocks(self, kind: type) -> Iterator[Any]:
         """Every table, or every picture."""

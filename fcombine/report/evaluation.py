@@ -25,7 +25,7 @@ from fcombine.report.panel.reporting import backtest_panel, evaluate_panel, read
 from fcombine.report.panel.result import PanelReport
 from fcombine.report.result import Report
 from fcombine.report.runs import run_rules
-from fcombine.report.setup import Marks, Setup, several
+from fcombine.report.setup import Marks, Setup, as_list
 from fcombine.report.sheet import Sheet
 from fcombine.report.stores import read_record, replayable
 from fcombine.rules import Rule
@@ -89,7 +89,7 @@ def evaluate(
     with collect() as messages:
         if is_store(table):
             timing = {"horizon": horizon, "origin": origin}
-            record = read_record(table, reading, timing | {"level": several(level) or None, "exclude": exclude})
+            record = read_record(table, reading, timing | {"level": as_list(level) or None, "exclude": exclude})
             (table, own), marks, issued = replayable(record), Marks(record.exclude, record.warmup), record.outputs
             defaults |= own
         setup = Setup.parse(**defaults | {key: value for key, value in settings.items() if value is not None})

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import platform
+from collections.abc import Iterable
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fcombine import __version__
+from fcombine.errors import Message
 from fcombine.report import text
 from fcombine.report.breakdowns import lead_unit, one_per_time, sub_daily
 from fcombine.report.sheet import Sheet, row_times
@@ -68,17 +70,14 @@ def section(report: "Report") -> tuple[str, list[Any], bool]:
         if setup.known_covariates
         else "",
     ]
-    said = [("Warning: " if message.warning else "Note: ") + message.text for message in report.messages]
-    blocks = [list(filter(None, facts)), _set_aside(report), *(["The run also said:", said] if said else [])]
-    return (
-        "Data quality",
-        [
-            *blocks,
-            report.source.get("credit"),
-            "run.json holds the settings, a hash of the data and the versions used.",
-        ],
-        False,
-    )
+    blocks = [list(filter(None, facts)), _set_aside(report), *said(report.messages), report.source.get("credit")]
+    return "Data quality", [*blocks, "run.json holds the settings, a hash of the data and the versions used."], False
+
+
+def said(messages: Iterable[Message]) -> list[Any]:
+    """The blocks that list a run's warnings and notes, if it had any."""
+    lines = [("Warning: " if message.warning else "Note: ") + message.text for message in messages]
+    return ["The run also said:", lines] if lines else []
 
 
 def _gaps(sheet: Sheet) -> str:
@@ -125,12 +124,13 @@ def record(report: "Report") -> str:
         "data": {"sha256": digest.hexdigest(), "rows": len(table.frame), "experts": table.experts},
         "scoring": {"rows": len(sheet.y), "origins": len(sheet.starts), "left_out": sheet.left_out},
         "verdict": {"rule": sheet.rule, "best_expert": sheet.best, **report.verdict._asdict()},
-        "messages": [message._asdict() for message in report.messages],
-        "versions": versions(),
     }
-    return json.dumps(found, indent=2, ensure_ascii=False, default=str) + "\n"
+    return run_json(found, report.messages)
 
 
-def versions() -> dict[str, str]:
-    """Of everything that could change a number."""
-    return {"fcombine": __version__, "python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
+def run_json(found: dict[str, Any], messages: Iterable[Message]) -> str:
+    """A run's facts as JSON, then its messages and the versions of everything that could change a number."""
+    versions = {"fcombine": __version__, "python": platform.python_version()}
+    versions |= {name: version(name) for name in _LIBRARIES}
+    whole = found | {"messages": [message._asdict() for message in messages], "versions": versions}
+    return json.dumps(whole, indent=2, ensure_ascii=False, default=str) + "\n"

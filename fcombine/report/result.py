@@ -16,7 +16,7 @@ from fcombine.report import quality, sections, selection
 from fcombine.report.document import Displayed, Document
 from fcombine.report.findings import Findings
 from fcombine.report.folder import DEFAULT_FOLDER, write_folder
-from fcombine.report.setup import several
+from fcombine.report.setup import as_list
 from fcombine.report.sheet import Sheet
 from fcombine.report.verdict import Verdict, verdict
 
@@ -68,7 +68,7 @@ class Report(Displayed, Findings):
         """
         frames = {"regret.csv": self.regret, "forecasts.csv": self.forecasts, "weights.csv": self.weights}
         files = {name: partial(write_table, frame) for name, frame in frames.items()}
-        page = partial(self.document.files, several(formats))
+        page = partial(self.document.files, as_list(formats))
         return write_folder(folder, {**files, "run.json": quality.record(self)}, page)
 
     def plot_accuracy(self, ax: "Axes | None" = None) -> "Axes":

@@ -25,13 +25,7 @@ Draft = tuple[str, list[Any], bool]
 
 
 def _picture(report: "Report", name: str, caption: str, bars: float = 0) -> Picture | None:
-    if name in selection.lacking(report):
-        return None
-
-    def draw(figure: Any) -> None:
-        getattr(report, f"plot_{name}")(figure.subplots())
-
-    return Picture(name, caption, draw, 1.1 + 0.21 * bars if bars else 3.5)
+    return None if name in selection.lacking(report) else Picture.plotted(report, name, caption, bars)
 
 
 def _accuracy(report: "Report") -> Draft:

@@ -55,7 +55,7 @@ class Setup:
         **others: Any,
     ) -> Self:
         """Read the settings as users give them; None stands for the default. `first` leads the default rules."""
-        named = [get_rule(rule) for rule in several(rules)]
+        named = [get_rule(rule) for rule in as_list(rules)]
         lead = Pipeline.parse(named[0] if named else first, loss, level)
         chosen = [resolve(rule, lead.loss)[0] for rule in named] or [lead.rule, *_defaults(lead.loss)]
         # The plain mean is a benchmark of every verdict.
@@ -63,7 +63,7 @@ class Setup:
         # An interval around a quantile or a probability is not what anyone expects unasked.
         levels = lead.levels or (() if lead.loss.name in ("pinball", "log") else DEFAULT_LEVELS)
         given = {key: value for key, value in others.items() if value is not None}
-        given["outside"] = tuple(dict.fromkeys(several(given.get("outside"))))
+        given["outside"] = tuple(dict.fromkeys(as_list(given.get("outside"))))
         setup = cls(tuple(distinct.values()), lead.loss, levels, **given)
         if not isinstance(setup.switches, Integral) or not 0 <= setup.switches <= MOST_SWITCHES:
             raise InputError(f"switches must be a whole number from 0 to {MOST_SWITCHES:,}, not {setup.switches!r}.")
@@ -98,7 +98,7 @@ class Setup:
         return given | {"rules": [str(rule) for rule in self.rules], "loss": str(self.loss)}
 
 
-def several(value: Any) -> list[Any]:
+def as_list(value: Any) -> list[Any]:
     """None, one thing or several, as a list."""
     if value is None:
         return []

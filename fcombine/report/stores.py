@@ -10,7 +10,7 @@ from fcombine.engine.clock import ticks
 from fcombine.engine.plan import Plan
 from fcombine.errors import InputError, listing
 from fcombine.live import Record, Store
-from fcombine.report.setup import several
+from fcombine.report.setup import as_list
 
 
 def read_record(source: Any, reading: dict[str, Any], fixed: dict[str, Any]) -> Record:
@@ -18,7 +18,7 @@ def read_record(source: Any, reading: dict[str, Any], fixed: dict[str, Any]) -> 
 
     Any other way of reading is refused, as is any of the `fixed` settings that is not None.
     """
-    chosen = several(reading.pop("series", None))
+    chosen = as_list(reading.pop("series", None))
     unusable = [*reading, *(name for name, value in fixed.items() if value is not None)]
     if unusable:
         raise InputError(f"a store is scored as it was issued, so leave out {listing(unusable)}.")

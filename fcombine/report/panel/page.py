@@ -1,12 +1,11 @@
 """A panel's page: which tables and figures it has, in which order, and how to read each."""
 
 from collections.abc import Iterable
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from fcombine.report import text
+from fcombine.report import quality, text
 from fcombine.report.document import Document, Picture, Section
 from fcombine.report.panel.scoring import CAP, LEFT_OUT, STRETCHES
 from fcombine.report.tables import Table
@@ -26,15 +25,15 @@ def document(report: "PanelReport") -> Document:
     each = f"The {report.setup.metric_name} of {rule} against that of each series' best expert. Extremes are cut short."
     across: list[Any] = [
         _ranking(report),
-        _picture(report, "ranking", spread, len(ranked(report)) + 2),
+        Picture.plotted(report, "ranking", spread, len(ranked(report)) + 2),
         _comparisons(report),
     ]
     one = "For all about one series, run the same command again with --series NAME and another --out."
-    worst = [_series(report), _picture(report, "series", each, count if count <= MOST_NAMED else 0), one]
+    worst = [_series(report), Picture.plotted(report, "series", each, count if count <= MOST_NAMED else 0), one]
     sections = [Section("Rules across the series", across, True), Section("The worst series", worst, True)]
     if len(report.intervals):
         covered = f"How often each series' actuals fell inside the intervals of {rule}."
-        sections.append(Section("Intervals", [_intervals(report), _picture(report, "coverage", covered)]))
+        sections.append(Section("Intervals", [_intervals(report), Picture.plotted(report, "coverage", covered)]))
     if report.skipped:
         sections.append(Section("Series left out", [_left_out(report)]))
     sections.append(Section("Data quality", _quality(report)))
@@ -47,14 +46,6 @@ def ranked(report: "PanelReport") -> pd.DataFrame:
     experts = table[(table["kind"] == "expert") & (table["best_in"] > 0)].nlargest(_MOST_DRAWN, "best_in")["name"]
     shown = (table["kind"] == "rule") | table["name"].isin([*experts, report.expert, *report.setup.outside])
     return table[shown].sort_values("change", kind="stable")
-
-
-def _picture(report: "PanelReport", name: str, caption: str, bars: int = 0) -> Picture:
-    return Picture(name, caption, partial(_draw, report, name), 1.1 + 0.21 * bars if bars else 3.5)
-
-
-def _draw(report: "PanelReport", name: str, figure: Any) -> None:
-    getattr(report, f"plot_{name}")(figure.subplots())
 
 
 def _subtitle(report: "PanelReport") -> str:
@@ -185,9 +176,4 @@ def _quality(report: "PanelReport") -> list[Any]:
     for expert, failed in report.failures.groupby("expert", sort=False) if len(report.failures) else ():
         origins, count = text.count(failed["origins"].sum(), "origin"), failed["unique_id"].nunique()
         facts.append(f"{expert} failed at {origins} in {count:,} series; failures.csv has the reasons.")
-    said = [("Warning: " if message.warning else "Note: ") + message.text for message in report.messages]
-    return [
-        facts,
-        *(["The run also said:", said] if said else []),
-        "run.json holds the settings and the versions used.",
-    ]
+    return [facts, *quality.said(report.messages), "run.json holds the settings and the versions used."]

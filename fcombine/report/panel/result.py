@@ -1,6 +1,5 @@
 """What `evaluate` and `backtest` return for several series."""
 
-import json
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -22,7 +21,7 @@ from fcombine.report.panel.jobs import ReportJob
 from fcombine.report.panel.pieces import LARGE, folder_of
 from fcombine.report.panel.ranking import Ranking
 from fcombine.report.panel.verdict import verdict
-from fcombine.report.setup import Setup, several
+from fcombine.report.setup import Setup, as_list
 from fcombine.report.verdict import Verdict
 
 if TYPE_CHECKING:
@@ -120,7 +119,7 @@ class PanelReport(Displayed, Ranking):
                 files[f"{name}.csv"] = partial(self._write_rows, name)
             else:
                 files |= folder_of(self.results.parts(name), Path(folder), f"{name}/")
-        return write_folder(folder, {**files, "run.json": self._record(), **self.document.files(several(formats))})
+        return write_folder(folder, {**files, "run.json": self._record(), **self.document.files(as_list(formats))})
 
     def _write_rows(self, name: str, path: Path) -> None:
         write_table(self.results.rows(name), path)
@@ -133,10 +132,8 @@ class PanelReport(Displayed, Ranking):
             "data": {"sha256": self.results.digest, "series": len(series), "rows": int(series["rows"].sum())},
             "scoring": {"series": len(self.by_series), "rows": int(self.by_series["n"].sum())},
             "verdict": {"rule": self.rule, "best_expert": self.expert, **self.verdict._asdict()},
-            "messages": [message._asdict() for message in self.messages],
-            "versions": quality.versions(),
         }
-        return json.dumps(found, indent=2, ensure_ascii=False, default=str) + "\n"
+        return quality.run_json(found, self.messages)
 
     def plot_ranking(self, ax: "Axes | None" = None) -> "Axes":
         """Each rule and the leading experts against the series' best experts."""

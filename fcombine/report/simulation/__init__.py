@@ -18,6 +18,7 @@ from fcombine.data.write import write_table
 from fcombine.errors import InputError
 from fcombine.report.document import Document
 from fcombine.report.folder import write_folder
+from fcombine.report.setup import as_list
 from fcombine.report.simulation.claims import Claim, claims
 from fcombine.report.simulation.page import document
 from fcombine.rules import Rule, get_rule
@@ -70,7 +71,7 @@ class Simulation:
         """Write the page, the tables and the figures; `formats` adds `svg` or `pdf` to PNG."""
         settings = dataclasses.asdict(self.settings) | {"rules": [str(rule) for rule in self.settings.rules]}
         run = {"settings": settings, "versions": {"fcombine": __version__, "numpy": np.__version__}}
-        files = self.document.files([formats] if isinstance(formats, str) else formats)
+        files = self.document.files(as_list(formats))
         files["regret.csv"] = partial(write_table, self.table)
         files["run.json"] = json.dumps(run, indent=2, default=np.generic.item) + "\n"
         return write_folder(folder, files)
@@ -117,7 +118,7 @@ def simulate(
     """
     gap = (0.0 if kind == "adversarial" else 0.1) if gap is None else gap
     switches = (3 if kind == "switching" else 0) if switches is None else switches
-    added = tuple(map(get_rule, [rules] if isinstance(rules, str | Rule) else rules))
+    added = tuple(map(get_rule, as_list(rules)))
     settings = Settings(kind, rounds, runs, experts, gap, switches, seed, added)
 
     def tracked(title: str, results: Iterable[Records]) -> Iterable[Records]:
