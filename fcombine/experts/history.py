@@ -46,7 +46,8 @@ class Covariate(NamedTuple):
         """The best value of `cell` to be had at `known`: itself, a forecast of it, or the same time on the last day."""
         if self.in_advance:
             return self.values[cell]
-        stale = self.values[np.where(cell <= known, cell, latest_like(cell, known, slots))]
+        latest = np.where(cell <= known, cell, latest_like(cell, known, slots))
+        stale = np.where(latest >= 0, self.values[latest], np.nan)
         if self.archive is None:
             return stale
         forecast = self.archive.latest(cell, known, len(self.values))

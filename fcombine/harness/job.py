@@ -124,6 +124,14 @@ def _outside(study: Study, inputs: Inputs, schedule: Schedule, name: str) -> Flo
     return np.where(usable, inputs.frame[name].to_numpy(dtype=float, na_value=np.nan)[interval], np.nan)
 
 
+def _carried(inputs: Inputs, name: str, known: Ints, interval: Ints) -> np.ndarray:
+    """A column that the rules or `by` read. Of a covariate that is not known in advance, they see what experts do."""
+    for covariate in inputs.history.covariates:
+        if covariate.name == name and not covariate.in_advance:
+            return covariate.seen(inputs.cell[interval], inputs.cell[known], inputs.line.slots)
+    return inputs.frame[name].ffill().to_numpy()[interval]  # absent rows need a value too
+
+
 def _diverged(inputs: Inputs, known: Ints, values: Floats) -> Ints:
     low, high, margin = (side[known + 1] for side in inputs.band)
     return np.flatnonzero(np.isinf(values) | (values > high + 10 * margin) | (values < low - 10 * margin))
@@ -174,9 +182,9 @@ def forecast_series(
     interval, known = interval[kept], known[kept]
     table = {"ds": line.stamps(interval), "cutoff": line.stamps(known), "y": inputs.frame["y"].to_numpy()[interval]}
     table |= {name: values[kept] for name, values in columns.items()}
-    for name in study.carried:
-        if name not in (*table, "unique_id"):
-            table[name] = inputs.frame[name].ffill().to_numpy()[interval]  # absent rows need a value too
+    table |= {
+        name: _carried(inputs, name, known, interval) for name in study.carried if name not in (*table, "unique_id")
+    }
 
     general = [expert for expert in chosen_experts(study, inputs) if not expert.specialist]
     enough = (history.start + max((expert.needs(history) for expert in general), default=0)) * line.slots

@@ -73,17 +73,15 @@ def _checked(study: Study, series: pd.DataFrame) -> pd.DataFrame:
     others = [name for name in series if name not in ("unique_id", "ds", "y")]
     if "y" not in series or series["y"].isna().all():
         raise InputError("the series has no actuals; fill in their column, or name another with --y.")
-    named = [*study.covariates, *study.past_covariates, *study.forecasts]
+    carried = [name for name in study.carried if name in others or name not in series]
+    named = [*study.covariates, *study.past_covariates, *study.forecasts, *carried]
     for name in named:
         if name not in others:
             raise unknown("column", name, others)
         same = (series[name] == series["y"])[series[name].notna() & series["y"].notna()]
         if name not in study.past_covariates and len(same) > 20 and same.all() and series["y"].nunique() > 20:
             raise InputError(f"the column {name!r} is a copy of the actual, so it cannot be known in advance.")
-    for name in study.carried:
-        if name not in series:
-            raise unknown("column", name, others)
-    return series[[name for name in series if name not in others or name in (*named, *study.carried)]]
+    return series[[name for name in series if name not in others or name in named]]
 
 
 def _gathered(

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from fcombine.core.tape import DAY, Ints
+from fcombine.core.tape import DAY, HOUR, Ints
 from fcombine.data.durations import Duration, on_clock, time_of_day
 from fcombine.errors import InputError
 from fcombine.harness.study import Study
@@ -125,7 +125,7 @@ def _clock_origins(line: Timeline, origin: int, stride: Duration) -> pd.Datetime
     start = first + pd.Timedelta(microseconds=origin % stride.nominal)
     clock = pd.date_range(start, last + pd.Timedelta(days=1), freq=pd.Timedelta(microseconds=stride.nominal), unit="us")
     issued = on_clock(clock, line.edges.tz)
-    if 0 < stride.micros <= DAY // 24 and issued.tz:  # an hour that is repeated has its origins twice
+    if 0 < stride.micros <= HOUR and issued.tz:  # an hour that is repeated has its origins twice
         again = clock.tz_localize(issued.tz, ambiguous=np.zeros(len(clock), dtype=bool), nonexistent="shift_forward")
         issued = issued.append(again)
     return issued.unique().sort_values()

@@ -136,3 +136,25 @@ def test_an_outside_forecast_serves_only_origins_that_could_have_had_it(series, 
     assert (table["operator"].notna() == (table["ds"] - table["cutoff"] <= 24 * HOUR)).all()
     assert "operator" not in pool(frame, origin="10:00", published="12:00", **settings).table.experts
     assert pool(frame, origin="10:00", published="09:00", **settings).table.frame["operator"].notna().all()
+
+
+@pytest.mark.parametrize("archived", [False, True])
+def test_a_rule_reads_a_covariate_as_it_was_known_at_the_origin(archived, series, pool):
+    frame = series(6)
+    archive = pd.DataFrame({"cutoff": at("2021-02-28"), "ds": frame["ds"], "temperature": 20.0})
+    role = {"covariates": "temperature", "weather": archive} if archived else {"past_covariates": "temperature"}
+    table = pool(frame, experts="naive-day", rules="auto:features=temperature", **role).table.frame
+    np.testing.assert_array_equal(table["temperature"], 20.0 if archived else frame["temperature"][:-24])
+
+
+def test_a_rule_may_not_read_a_copy_of_the_actual(series, pool):
+    with pytest.raises(fc.InputError, match="copy of the actual"):
+        pool(series(3).eval("total = y"), experts="naive-day", rules="auto:features=total")
+
+
+def test_on_the_first_day_no_later_weather_stands_in_for_a_missing_forecast(series, pool):
+    frame = series(4)
+    archive = pd.DataFrame({"cutoff": at("2021-03-02"), "ds": frame["ds"][24:], "temperature": 20.0})
+    result = pool(frame, weather=archive, covariates="temperature", origin="10:00", experts=Thermometer())
+    first = result.table.frame["Thermometer"][:24]
+    np.testing.assert_array_equal(first, frame["temperature"][:24].where(np.arange(24) < 10))
