@@ -16,7 +16,7 @@ from fcombine.engine.pipeline import Levels, Pipeline
 from fcombine.engine.plan import GROUPINGS, Plan, Rows
 from fcombine.engine.result import Combination, Outputs
 from fcombine.engine.timing import Timing
-from fcombine.errors import InputError, Message, collect, note, tell, warn
+from fcombine.errors import InputError, Message, check_count, collect, note, tell, warn
 from fcombine.losses import Loss
 from fcombine.rules import Rule
 from fcombine.rules.ranges import RangedRule, outside
@@ -62,8 +62,8 @@ def combine(
     [12.0, 10.0, 11.0]
     """
     pipeline, timing = Pipeline.parse(rule, loss, level), Timing.parse(horizon, origin, delay)
-    if jobs is not None and jobs < 1:
-        raise InputError(f"jobs must be at least 1, but got {jobs!r}.")
+    if jobs is not None:
+        check_count("jobs", jobs, 1)
     by = "lead" if by is None else by
     with collect() as messages:
         table = read_for(table, [pipeline.rule], by, reading | {"needs_y": True})

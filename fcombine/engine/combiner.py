@@ -101,11 +101,15 @@ class Combiner:
         return forecast
 
     def _set_confidence(self, confidence: Mapping[str, float]) -> None:
+        try:
+            trust = [confidence.get(name, 1.0) for name in self._names]
+            sound = all(0 <= value <= 1 for value in trust)
+        except (AttributeError, TypeError, ValueError):
+            sound = False
+        if not sound:
+            raise InputError(f"confidences are numbers from 0 to 1, by name, as in {{'a': 0.5}}, not {confidence!r}.")
         if strangers := [name for name in confidence.keys() if name not in self._keys]:  # noqa: SIM118
             raise InputError(f"{listing(strangers)} has a confidence but has never had a forecast.")
-        trust = [confidence.get(name, 1.0) for name in self._names]
-        if not all(0 <= value <= 1 for value in trust):
-            raise InputError(f"a confidence must be from 0 to 1, but got {dict(confidence)}.")
         self._confidence[:], self._trusting = trust, len(confidence) == 0
 
     def update(self, y: float | None) -> None:
@@ -148,8 +152,11 @@ class Combiner:
     def __setstate__(self, saved: dict[str, Any]) -> None:
         settings = json.loads(str(saved["settings"]))
         self._pipeline = Pipeline.parse(settings["rule"], settings["loss"], settings["levels"])
-        if (settings["format"], settings["version"]) != (FORMAT, self.rule.version):
+        written, current = (settings["format"], settings["version"]), (FORMAT, self.rule.version)
+        if written > current:
             raise InputError("this combiner was saved by a newer fcombine; upgrade to open it.")
+        if written < current:
+            raise InputError("this combiner was saved by an older fcombine; run its rounds through a new one.")
         self._rounds, self._waiting = settings["rounds"], settings["waiting"]
         self._bind(settings["names"], *(part(group, saved) for group in ("state", "memo", "inputs")))
 

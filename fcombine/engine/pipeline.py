@@ -13,6 +13,7 @@ from fcombine.engine import intervals, screen
 from fcombine.errors import InputError
 from fcombine.losses import Loss
 from fcombine.rules import Rule, resolve
+from fcombine.rules.auto.stage import in_turn
 
 Levels = Iterable[float] | float | None
 MOST_STATE_BYTES = 4 * 2**30
@@ -73,9 +74,4 @@ class Pipeline:
                 quantiles = np.empty((0, len(self.levels), 2, tape.x.shape[1]))
             own = part("intervals", state), part("intervals", memo)
             jobs.append(intervals.bind(clean, self.levels, memo["rule.forecast"], quantiles, *own))
-
-        def run() -> None:
-            for job in jobs:
-                job()
-
-        return run, clean
+        return in_turn(*jobs), clean

@@ -15,7 +15,7 @@ from fcombine.engine import schedule
 from fcombine.engine.clock import Clock, numbered, ticks
 from fcombine.engine.pipeline import Pipeline
 from fcombine.engine.timing import Placement, Timing
-from fcombine.errors import unknown
+from fcombine.errors import InputError, unknown
 
 GROUPINGS = ("lead", "time-of-day", "none")
 Rows = Ints | slice
@@ -45,12 +45,19 @@ class Plan:
     skipped: dict[Any, str] = field(default_factory=dict)  # the series that cannot be run, and why
 
     def __post_init__(self) -> None:
-        present = self.table.frame.columns
-        if self.by not in (*GROUPINGS, *present):
-            raise unknown("'by'", self.by, (*GROUPINGS, *present))
-        for name in self.pipeline.rule.columns:
-            if name not in present:
-                raise unknown("column", name, present)
+        frame, rule = self.table.frame, self.pipeline.rule
+        if self.by == "y":
+            raise InputError("'by' cannot be y: the choice of a row's learner would give its actual away.")
+        known = [name for name in frame if name != "y"]
+        if self.by not in (*GROUPINGS, *known):
+            raise unknown("'by'", self.by, (*GROUPINGS, *known))
+        for name in rule.columns:
+            if name not in known:
+                raise unknown("column", name, known)
+            if not _holds_numbers(frame[name]):
+                raise InputError(
+                    f"rule {rule.name!r} reads the column {name!r}, so each cell must be a number or empty."
+                )
 
     @cached_property
     def clock(self) -> Clock:
@@ -164,6 +171,14 @@ class Plan:
             return None
         names = [pairs[k][side] if k in pairs else None for pairs in given for side in (0, 1) for k in experts]
         return self.values(names, rows).reshape(-1, len(levels), 2, len(experts))
+
+
+def _holds_numbers(column: pd.Series) -> bool:
+    try:
+        column.to_numpy(dtype=float)
+    except (TypeError, ValueError):
+        return False
+    return column.dtype.kind not in "Mm"
 
 
 def learner_keys(by: str, placed: Placement) -> Ints:

@@ -79,10 +79,11 @@ def replay(
     experts = tuple(str(name) for name in getattr(forecasts, "columns", range(size.experts)))
     ordered = rule.among(experts)
     memo = fresh(ordered.memo_shapes(size), len(y))
+    columns = {} if columns is None else columns
     for place, name in enumerate(rule.columns):
-        if name not in (columns or {}):
-            raise unknown("entry of columns", name, columns or {})
-        values = _numbers(name, (columns or {})[name])
+        if name not in columns:
+            raise unknown("entry of columns", name, columns)
+        values = _numbers(name, columns[name])
         if values.shape != y.shape:
             raise InputError(f"{name!r} must have the shape of y, {y.shape}, but has {values.shape}.")
         memo["notes"][:, place] = values

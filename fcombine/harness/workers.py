@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
-from numbers import Integral
 from typing import Any, TypeVar
 
-from fcombine.errors import InputError, logger
+from fcombine.errors import InputError, check_count, logger
 
 T = TypeVar("T")
 Call = tuple[Any, tuple[Any, ...]]  # a label, and the function's arguments
@@ -24,8 +23,8 @@ class Workers:
     scheduler: Any = None
 
     def __post_init__(self) -> None:
-        if self.jobs is not None and (not isinstance(self.jobs, Integral) or self.jobs < 1):
-            raise InputError(f"jobs must be a whole number from 1 up, not {self.jobs!r}.")
+        if self.jobs is not None:
+            check_count("jobs", self.jobs, 1)
 
     def run(self, function: Callable[..., T], calls: Iterable[Call], most: int) -> Iterator[tuple[Any, T]]:
         """Each of at `most` calls' label and result, as they finish. Calls are drawn only as workers can take them."""

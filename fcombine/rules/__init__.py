@@ -61,6 +61,8 @@ def get_rule(spec: Rule | str) -> Rule:
 def resolve(rule: Rule | str, loss: Loss | str | None) -> tuple[Rule, Loss]:
     """A rule and a loss that work together. The default loss is square, unless the rule is made for another."""
     rule = get_rule(rule)
+    if "y" in rule.columns:
+        raise InputError(f"rule {rule.name!r} cannot read y, the actual; name a column that is known in advance.")
     loss = get_loss(rule.default_loss if loss is None else loss)
     rule.check(loss)
     return rule, loss

@@ -128,7 +128,7 @@ def test_a_named_column_is_a_feature_and_no_expert(day_ahead):
     assert_allclose(fc.combine(table[:1200], rule).forecast, result.forecast[:1200], rtol=1e-9)
 
 
-@pytest.mark.parametrize("features", ["a//b", "a/a", "y", "/".join("abcdefghijklm")])
+@pytest.mark.parametrize("features", ["a//b", "a/a", "/".join("abcdefghijklm")])
 def test_bad_features_are_refused(features):
     with pytest.raises(fc.InputError, match="features must be"):
         get_rule(f"auto:features={features}")

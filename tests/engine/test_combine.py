@@ -90,6 +90,9 @@ def test_a_combiner_refuses_misuse_and_loses_nothing():
     for bad in ([1.0, 2.0], {"a": "many"}):
         with pytest.raises(fc.InputError, match="a number for each"):
             combiner.predict(bad)
+    for bad in ([1.0], {"a": "high"}, {"a": None}, {"a": 2.0}):
+        with pytest.raises(fc.InputError, match="from 0 to 1"):
+            combiner.predict({"a": 1.0}, bad)
     assert combiner.predict(pd.Series({"a": 1.0, "b": 3.0})) == 2.0
     with pytest.raises(fc.InputError, match="one number"):
         combiner.update("soon")
@@ -158,3 +161,34 @@ def test_actuals_outside_a_given_range_are_counted():
     table = pd.DataFrame({"y": [0.5, 1.5, -0.1, None], "a": 0.2, "b": 0.7})
     with pytest.warns(fc.DataWarning, match="^2 of the actuals fall outside"):
         fc.combine(table, "aggregating:low=0,high=1")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"by": "y"}, "give its actual away"),
+        ({"rule": "vee:low=y,high=y"}, "cannot read y"),
+        ({"rule": "auto:features=y"}, "cannot read y"),
+        ({"rule": "auto:features=sky"}, "'sky', so each cell must be a number"),
+        ({"rule": "vee:low=ds"}, "'ds', so each cell must be a number"),
+        ({"jobs": "2"}, "whole number"),
+    ],
+)
+def test_combine_refusals(options, message):
+    table = pd.DataFrame({"ds": pd.date_range("2026", periods=3), "y": 1.0, "a": 0.0, "b": 3.0, "sky": "clear"})
+    with pytest.raises(fc.InputError, match=message):
+        fc.combine(table, **options)
+
+
+def test_replay_takes_a_rules_columns_from_a_frame():
+    ends = pd.DataFrame({"floor": [2.0, 5.0]})
+    result = fc.replay([1.0, 1.0], [[1.0, 3.0]] * 2, "vee:low=floor,high=floor", columns=ends)
+    assert result.forecast.tolist() == [2.0, 5.0]
+
+
+def test_a_combiner_of_an_older_rule_is_refused_as_such(tmp_path, monkeypatch):
+    combiner = fc.Combiner("mean")
+    combiner.save(tmp_path / "saved.npz")
+    monkeypatch.setattr(type(combiner.rule), "version", combiner.rule.version + 1)
+    with pytest.raises(fc.InputError, match="older fcombine"):
+        fc.Combiner.load(tmp_path / "saved.npz")

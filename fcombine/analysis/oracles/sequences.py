@@ -1,7 +1,6 @@
 """Oracles that follow one expert at a time."""
 
 import math
-from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,7 +9,7 @@ from fcombine.analysis.oracles.problem import Oracle, Problem
 from fcombine.analysis.ranking import capped, rank
 from fcombine.core.jit import compiled
 from fcombine.core.tape import Floats, Ints
-from fcombine.errors import InputError
+from fcombine.errors import check_count
 from fcombine.losses import Loss
 
 
@@ -35,8 +34,7 @@ def best_switching(
     While the expert being followed sleeps, the best-ranked awake one stands in, which counts as no switch. Exact, by
     dynamic programming in O(T·K·m) time and O(√T·K·m) memory beside the input.
     """
-    if not isinstance(switches, Integral) or switches < 0:
-        raise InputError(f"the number of switches must be a whole number from 0 up, but it is {switches!r}.")
+    check_count("the number of switches", switches, 0)
     problem = Problem.checked(y, x, loss, confidence)
     losses, order = _ranked(problem)
     awake = problem.presence > 0

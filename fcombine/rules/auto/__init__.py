@@ -67,7 +67,6 @@ class Auto(Rule):
         names = self.columns
         self.require(all(names) and len(set(names)) == len(names), "features", "distinct names with / between them")
         self.require(len(names) <= MOST_COLUMNS, "features", f"at most {MOST_COLUMNS} columns")
-        self.require("y" not in names, "features", "known before the actual y is")
 
     @property
     def columns(self) -> tuple[str, ...]:
