@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from fcombine.core.tape import Floats
+from fcombine.errors import InputError
 from fcombine.experts.base import reason
 
 
@@ -33,7 +34,13 @@ class Runner:
     """Takes a private copy of a user's expert from origin to origin."""
 
     def __init__(self, forecaster: Forecaster) -> None:
-        self.forecaster: Any = copy.deepcopy(forecaster)
+        try:
+            self.forecaster: Any = copy.deepcopy(forecaster)
+        except (TypeError, copy.Error) as error:
+            raise InputError(
+                f"each series needs its own copy of the expert {name_of(forecaster)!r}, but it cannot be copied "
+                f"({error}); open connections and the like in its fit, or give it a __deepcopy__."
+            ) from None
         self.fitted: int | None = None
 
     def forecast(self, stretch: int, history: pd.DataFrame, future: pd.DataFrame) -> tuple[Floats, Floats | None] | str:

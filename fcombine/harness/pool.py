@@ -73,6 +73,8 @@ def _checked(study: Study, series: pd.DataFrame) -> pd.DataFrame:
     others = [name for name in series if name not in ("unique_id", "ds", "y")]
     if "y" not in series or series["y"].isna().all():
         raise InputError("the series has no actuals; fill in their column, or name another with --y.")
+    if "unique_id" in series and (nameless := series["unique_id"].isna().sum()):
+        raise InputError(f"{nameless:,} of the rows do not name their series; fill in their id, or remove them.")
     carried = [name for name in study.carried if name in others or name not in series]
     named = [*study.covariates, *study.past_covariates, *study.forecasts, *carried]
     for name in named:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from fcombine.core.tape import DAY, HOUR, Ints
 from fcombine.data.durations import Duration, on_clock, time_of_day
+from fcombine.data.limits import check_grid
 from fcombine.errors import InputError
 from fcombine.harness.study import Study
 from fcombine.harness.timeline import Timeline, as_times, micros, wall
@@ -78,7 +79,10 @@ class Next:
         try:
             wanted = as_times(pd.Index([self.latest if self.moment is None else self.moment]))
         except ValueError:
-            raise InputError(f"the origin {self.moment!r} is not a time like 2026-03-17 10:00.") from None
+            wanted = None
+        if wanted is None or wanted.hasnans:
+            raise InputError(f"the origin {self.moment!r} is not a time like 2026-03-17 10:00.")
+        check_grid(line.edges[0], wanted[0], line.step)
         if line.edges.tz is None or wanted.tz is None:
             wanted = on_clock(wanted.tz_localize(None), line.edges.tz)
         spans = (*lengths(study, line), line.length(study.delay or "0", "delay"), Duration(days=1), line.step)

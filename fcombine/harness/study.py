@@ -116,7 +116,7 @@ class Study(BaseModel):
     rules: Annotated[tuple[Annotated[Any, _checked(get_rule)], ...], Several] = ()
     loss: Annotated[Any, _checked(get_loss)] = "square"
     by: str = "lead"
-    level: Annotated[tuple[Annotated[float, Field(gt=0, lt=100)], ...], Several] = ()
+    level: Annotated[tuple[Annotated[float, Field(ge=1, lt=100)], ...], Several] = ()
     score_from: Annotated[str | int | None, _checked(_moment)] = None
 
     jobs: int | None = Field(default=None, ge=1)
@@ -135,7 +135,8 @@ class Study(BaseModel):
             if columns.count(name) > 1:
                 raise InputError(f"the column {name!r} is named twice; give it one role.")
         for name in (*self.forecasts, *own):
-            if name in _RESERVED or (name in own and [*own, *self.forecasts].count(name) > 1):
+            reserved = name in _RESERVED or name.endswith("-confidence")
+            if reserved or (name in own and [*own, *self.forecasts].count(name) > 1):
                 raise InputError(f"the name {name!r} is taken; give the expert or forecast another one.")
         return self
 

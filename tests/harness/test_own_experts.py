@@ -1,3 +1,5 @@
+import threading
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -61,3 +63,8 @@ def test_it_may_give_a_confidence(series, pool):
 def test_what_is_no_expert_or_has_a_taken_name_is_refused(experts, series, pool):
     with pytest.raises(InputError, match=r"predict\(history, future\)|is taken"):
         pool(series(3), experts=experts)
+
+
+def test_one_that_cannot_be_copied_is_refused(series, pool):
+    with pytest.raises(InputError, match="'mine', but it cannot be copied"):
+        pool(series(3), experts=Scripted(threading.Lock()))

@@ -3,6 +3,8 @@ import pandas as pd
 import pytest
 
 from fcombine.errors import InputError
+from fcombine.harness.pool import forecast_next
+from fcombine.harness.study import Study
 
 
 @pytest.mark.parametrize(
@@ -79,3 +81,18 @@ def test_a_column_that_groups_the_learners_is_carried_along(series, pool):
     table = pool(frame, experts="naive-day", by="shift").table
     assert table.experts == ("naive-day",)
     assert table.frame["shift"].tolist() == frame["shift"][24:].tolist()
+
+
+@pytest.mark.parametrize(
+    ("origin", "message"), [("", "not a time"), ("soon", "not a time"), ("3021-03-04", "mistyped")]
+)
+def test_an_origin_that_is_no_time_or_centuries_away_is_refused(origin, message, series):
+    frame = series(3)
+    with pytest.raises(InputError, match=message):
+        forecast_next(Study.load(frame, experts="naive-day"), frame, origin)
+
+
+def test_rows_that_name_no_series_are_not_dropped_in_silence(series, pool):
+    frame = pd.concat([series(3).assign(unique_id=name) for name in ("north", None)])
+    with pytest.raises(InputError, match="72 of the rows do not name their series"):
+        pool(frame, experts="naive-day")
