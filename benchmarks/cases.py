@@ -149,8 +149,8 @@ def cases() -> Iterator[Case]:
     for name in EXPERTS:
         weekly = name == "naive-year"
         yield Case("experts", name, 520 if weekly else 2 * YEAR, partial(expert, name, weekly))
-    for model in ("SeasonalNaive", "MSTL"):
-        yield Case("experts", f"peer: statsforecast's {model}", 2 * YEAR, partial(peers.statsforecast, model))
+    for model, rows in (("SeasonalNaive", 2 * YEAR), ("MSTL", 14 * 24)):
+        yield Case("experts", f"peer: statsforecast's {model}", rows, partial(peers.statsforecast, model))
     for file in _WRITERS:
         yield Case("readers", file, 10_000 if "xlsx" in file else 100_000, partial(reader, fc.read_table, file))
     read_csv = partial(pd.read_csv, parse_dates=["ds"])

@@ -48,10 +48,10 @@ def river_ewa(rows: int) -> Callable[[], Any]:
 
 
 def statsforecast(name: str, rows: int) -> Callable[[], Any]:
-    """Day-ahead forecasts from every midnight after the first four weeks, each from the four weeks before it."""
+    """Day-ahead forecasts of so many hours, each day's from the four weeks before it."""
     from statsforecast import StatsForecast, models
 
-    series = inputs.series(rows)[["ds", "y"]]
+    series = inputs.series(rows + 28 * 24)[["ds", "y"]]
     series = series.assign(unique_id=0, ds=series["ds"].dt.tz_convert(None))
     engine = StatsForecast([getattr(models, name)(season_length=[24, 168] if name == "MSTL" else 168)], freq="h")
-    return lambda: engine.cross_validation(df=series, h=24, step_size=24, n_windows=rows // 24 - 28, input_size=28 * 24)
+    return lambda: engine.cross_validation(df=series, h=24, step_size=24, n_windows=rows // 24, input_size=28 * 24)
