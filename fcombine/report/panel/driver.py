@@ -21,7 +21,7 @@ from fcombine.report.panel import pieces
 from fcombine.report.panel.batches import Batch, series_codes
 from fcombine.report.panel.jobs import Job, left_out
 from fcombine.report.panel.partitions import Partitions, Share
-from fcombine.report.panel.pieces import Part, Piece
+from fcombine.report.panel.pieces import Part, Piece, Scratch
 
 Source = Batch | Partitions
 WORK = ".fcombine-work"
@@ -58,7 +58,7 @@ class Results:
 
     source: Source
     pieces: list[Piece]
-    scratch: pieces.Scratch | None = None
+    scratch: Scratch | None = None
 
     def parts(self, name: str) -> list[Part]:
         return [piece.parts[name] for piece in self.pieces if name in piece.parts]
@@ -105,7 +105,7 @@ def run_panel(job: Job, source: Source, spread: Spread, weather: pd.DataFrame | 
     small = spread.jobs is None and source.seconds(job.cost).sum() < _WORTH_PROCESSES
     workers = Workers(1 if small or not job.portable else spread.jobs, spread.scheduler)
     stored = isinstance(source, Partitions)
-    scratch = pieces.Scratch() if stored and spread.work is None else None
+    scratch = Scratch() if stored and spread.work is None else None
     work = scratch.path if scratch else spread.work
     folder = None if work is None else Path(work).expanduser().resolve()
     count, tasks = source.tasks(job.cost)

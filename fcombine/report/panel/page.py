@@ -29,7 +29,11 @@ def document(report: "PanelReport") -> Document:
         _comparisons(report),
     ]
     one = "For all about one series, run the same command again with --series NAME and another --out."
-    worst = [_series(report), Picture.plotted(report, "series", each, count if count <= MOST_NAMED else 0), one]
+    worst: list[Any] = [
+        _series(report),
+        Picture.plotted(report, "series", each, count if count <= MOST_NAMED else 0),
+        one,
+    ]
     sections = [Section("Rules across the series", across, True), Section("The worst series", worst, True)]
     if len(report.intervals):
         covered = f"How often each series' actuals fell inside the intervals of {rule}."
