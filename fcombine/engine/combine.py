@@ -114,7 +114,7 @@ def _run(plan: Plan, jobs: int | None) -> tuple[Outputs, list[_Fault]]:
     def fill(block: Rows) -> None:
         rows, _, tape, memo = plan.run(block)
         if isinstance(rule, RangedRule) and (rule.low, rule.high) != (None, None):
-            clipped.append(np.count_nonzero(outside(tape.y, memo["rule.notes"]) & ~np.isnan(memo["rule.forecast"])))
+            clipped.append(int((outside(tape.y, memo["rule.notes"]) & ~np.isnan(memo["rule.forecast"])).sum()))
         out.forecast[rows], out.weights[rows] = memo["rule.forecast"], memo["rule.weights"]
         if plan.pipeline.levels:
             out.bounds[rows] = memo["intervals.bounds"].reshape(len(memo["rule.forecast"]), -1)

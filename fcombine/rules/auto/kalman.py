@@ -54,10 +54,8 @@ class Kalman:
 
     def bind(self, tape: Tape, sheet: Sheet, start: Floats, out: Floats, state: Arrays) -> Job:
         """The job that corrects the forecast `start` (N,) into `out` (N,)."""
-        settings = self.prior**2, math.log(self.keep), float(self.drift)
-        return job(
-            _run, tape, _Filtering(sheet, start, out, *settings, np.zeros((2, sheet.features.shape[1])), **state)
-        )
+        prior, decay, work = self.prior**2, math.log(self.keep), np.zeros((2, sheet.features.shape[1]))
+        return job(_run, tape, _Filtering(sheet, start, out, prior, decay, float(self.drift), work, **state))
 
 
 @kernel
