@@ -1,14 +1,7 @@
 """The screen: sets aside values that can only be faults, judged from the series' past and the current row.
 
-Rules that are free of units never forget a huge error, so one slip of a unit would freeze their weights for good. A
-value is *wild* if its distance from the other values of its row is
-
-- over 300 times the series' size; or, once 24 actuals are known,
-- over 5 times that size, 300 times the usual miss and 30 times the worst miss so far; or
-- over 10 times the usual miss, where the value has collapsed to under a thirtieth of the smallest actual so far.
-
-The last actual vouches for an expert near it, and an expert for an actual near it. Wild actuals that last for three
-rows and two days are the new normal.
+Rules that are free of units never forget a huge error, so one slip of a unit would freeze their weights for good.
+`docs/combining.md` states which values are *wild*, and what vouches for one.
 """
 
 import math
@@ -25,14 +18,14 @@ from fcombine.losses import Loss
 INFINITE, WILD = 1.0, 2.0
 REASONS = {INFINITE: "infinite", WILD: "far from the other values in its row and from the series' past"}
 
-COUNT, LAST, SIZE, MISS, WORST, FLOOR, STREAK, SINCE, LATEST = range(9)
+COUNT, LAST, SIZE, MISS, WORST, FLOOR, STREAK, SINCE, DOUBTED = range(9)
 SETTLED, MEMORY = 24, 500
 # Beyond this, the square of a squared error overflows.
 LARGEST = 1e60
 
 
 def state_shapes(size: Size) -> Shapes:
-    return {"history": (size.series, 9)}
+    return {"history": (size.series, 9), "proven": (size.series, size.experts)}
 
 
 def memo_shapes(size: Size) -> Shapes:
@@ -45,8 +38,8 @@ def bind(tape: Tape, loss: Loss, state: Arrays, memo: Arrays) -> tuple[Job, Tape
     clean = tape._replace(x=np.empty_like(tape.x), y=np.full_like(tape.y, np.nan))
     # Probabilities are bounded, and a surprise of any size is news.
     judging = loss.name != "log"
-    arrays = state["history"], memo["experts"], memo["actual"], clean.x, clean.y, np.empty(tape.x.shape[1])
-    return job(_run, tape, judging, *arrays), clean
+    arrays = memo["experts"], memo["actual"], clean.x, clean.y, np.empty(tape.x.shape[1])
+    return job(_run, tape, judging, state["history"], state["proven"], *arrays), clean
 
 
 @kernel
@@ -58,11 +51,13 @@ def _wild(past: Floats, value: float, centre: float, distance: float) -> bool:
         return False
     if abs(value) < past[FLOOR] / 30.0:
         return distance > 10.0 * past[MISS] and distance > past[FLOOR] / 2.0
+    if value * past[LAST] < 0.0 and past[FLOOR] > 4.0 * past[MISS] and distance > 30.0 * past[MISS]:
+        return True  # a code such as -9999
     return distance > max(5.0 * size, 300.0 * past[MISS], 30.0 * past[WORST])
 
 
 @kernel
-def _judge_experts(past: Floats, x: Floats, flags: Floats, work: Floats) -> None:
+def _judge_experts(past: Floats, proven: Floats, x: Floats, flags: Floats, work: Floats) -> None:
     """Flag the wild ones among a row's forecasts, in which NaN is asleep."""
     count = 0
     for k in range(len(x)):
@@ -75,16 +70,17 @@ def _judge_experts(past: Floats, x: Floats, flags: Floats, work: Floats) -> None
         centre = past[LAST]
     elif abs(other - past[LAST]) < abs(centre - past[LAST]):
         centre = other
+    stray = max(past[SIZE] / 2.0, 10.0 * past[MISS]) if count > 1 and past[COUNT] >= SETTLED else math.inf
     for k in range(len(x)):
         distance = abs(x[k] - centre)
         if past[COUNT] > 0.0:
             distance = min(distance, abs(x[k] - past[LAST]))
-        if x[k] == x[k] and _wild(past, x[k], centre, distance):
+        if x[k] == x[k] and (_wild(past, x[k], centre, distance) or (not proven[k] and distance > stray > 0.0)):
             flags[k], x[k] = WILD, math.nan
 
 
 @kernel
-def _learn(past: Floats, tape: Tape, row: int, x: Floats) -> bool:
+def _learn(past: Floats, proven: Floats, tape: Tape, row: int, x: Floats) -> bool:
     """Take an actual into the series' history, unless it is wild."""
     y = tape.y[row]
     totals = counts = 0.0
@@ -102,13 +98,16 @@ def _learn(past: Floats, tape: Tape, row: int, x: Floats) -> bool:
             vouched |= abs(y - tape.x[row, k]) < miss / 10.0
         if past[STREAK] == 0.0:
             past[SINCE] = tape.ds[row]
-        # Overlapping horizons repeat an actual, and that does not make it last.
-        past[STREAK] += past[STREAK] == 0.0 or tape.ds[row] != past[LATEST]
-        past[LATEST] = tape.ds[row]
-        if not vouched and (past[STREAK] <= 3.0 or (tape.timed and past[LATEST] - past[SINCE] < 2 * DAY)):
+        # Overlapping horizons repeat an actual, and so does a placeholder. Neither shows a new level.
+        past[STREAK] += past[STREAK] == 0.0 or y != past[DOUBTED]
+        past[DOUBTED] = y
+        if not vouched and (past[STREAK] <= 3.0 or (tape.timed and tape.ds[row] - past[SINCE] < 2 * DAY)):
             return False
         past[SIZE] = max(past[SIZE], abs(y))
-    past[FLOOR] = min(past[FLOOR], abs(y)) if past[COUNT] > 0.0 else abs(y)
+    for j in lanes(len(x)):
+        proven[j] = where(x[j] == x[j], 1.0, where(abs(y - tape.x[row][j]) < miss, 1.0, proven[j]))
+    # The least size of an actual; 0 once they have had both signs.
+    past[FLOOR] = abs(y) if past[COUNT] == 0.0 else min(past[FLOOR], abs(y)) if y * past[LAST] > 0.0 else 0.0
     past[COUNT] += 1.0
     share = 1.0 / min(past[COUNT], MEMORY)
     past[SIZE] += share * (abs(y) - past[SIZE])
@@ -137,18 +136,19 @@ def _admit(tape: Tape, row: int, flags: Floats, x: Floats) -> tuple[float, float
 
 @compiled
 def _run(
-    tape: Tape, judging: bool, history: Floats, experts: Floats, actual: Floats, x: Floats, y: Floats, work: Floats
-) -> None:
+    tape: Tape, judging: bool, history: Floats, proven: Floats, experts: Floats, actual: Floats, x: Floats, y: Floats,
+    work: Floats,
+) -> None:  # fmt: skip
     done = 0
     for i in range(len(y) + 1):
         while i >= tape.first and done < tape.ready[i]:
             row = tape.order[done]
             done += 1
-            y[row], actual[row] = tape.y[row], 0.0
+            y[row], actual[row], series = tape.y[row], 0.0, tape.series[row]
             if math.isinf(y[row]):
                 y[row], actual[row] = math.nan, INFINITE
             elif abs(y[row]) > LARGEST or (
-                judging and y[row] == y[row] and not _learn(history[tape.series[row]], tape, row, x[row])
+                judging and y[row] == y[row] and not _learn(history[series], proven[series], tape, row, x[row])
             ):
                 y[row], actual[row] = math.nan, WILD
         if i == len(y):
@@ -156,6 +156,6 @@ def _run(
         low, high, nearest = _admit(tape, i, experts[i], x[i])
         past = history[tape.series[i]]
         # Nearly every row is too tight to hold a wild value, and needs no median.
-        tight = low < high and high - low <= 5.0 * max(nearest, past[SIZE]) and nearest >= past[FLOOR] / 30.0
+        tight = low < high and high - low <= max(past[SIZE] / 2.0, 10.0 * past[MISS]) and nearest >= past[FLOOR] / 30.0
         if judging and i >= tape.first and low <= high and not tight:
-            _judge_experts(past, x[i], experts[i], work)
+            _judge_experts(past, proven[tape.series[i]], x[i], experts[i], work)

@@ -77,6 +77,31 @@ def test_a_level_shift_that_no_expert_follows_is_not_screened_for_good():
     assert fc.combine(table, "ml-poly").set_aside["row"].between(720, 720 + 48).all()
 
 
+@pytest.mark.parametrize("column", ["y", "a"])
+@pytest.mark.parametrize("code", [0, -9999])
+def test_a_placeholder_is_set_aside_however_long_it_lasts(column, code):
+    days = list(range(720, 960))
+    result = fc.combine(spoilt(load(), days, column, code), "ml-poly")
+    assert result.set_aside["row"].tolist() == days
+    assert result.forecast.equals(fc.combine(spoilt(load(), days, column, np.nan), "ml-poly").forecast)
+
+
+@pytest.mark.parametrize("rule", ["auto", "mean"])
+def test_a_new_column_on_another_scale_never_joins(rule):
+    table = load()
+    result = fc.combine(
+        table.assign(solar=np.linspace(3000, 9000, len(table))).pipe(spoilt, slice(719), "solar", np.nan), rule
+    )
+    assert result.set_aside["row"].tolist() == list(range(720, len(table)))
+    np.testing.assert_allclose(result.forecast, fc.combine(table, rule).forecast, rtol=1e-9)
+
+
+def test_a_newcomer_that_was_right_to_differ_joins_the_next_day():
+    table = load().eval("shutdown = 0.3 * a").pipe(spoilt, slice(719), "shutdown", np.nan)
+    table.loc[720:, "y"] *= 0.3
+    assert fc.combine(table, "mean").set_aside["row"].between(720, 743).all()
+
+
 def test_ordinary_data_are_untouched():
     rng = np.random.default_rng(1)
     rows = 2000
