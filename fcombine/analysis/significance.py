@@ -94,15 +94,18 @@ def batch_means(series: Floats, size: int) -> Floats:
 
 
 def _cosine_terms(centred: Floats, horizon: int) -> int:
-    """B = 0.4 T^(2/3), cut where persistence or overlap would make the variance more than about 5% too small."""
+    """B = 0.4 T^(2/3), cut where persistence or overlap would make the variance more than about 5% too small.
+
+    Persistence cuts it to no less than 0.4 √T: a real gap that is wider in winter looks like a drift that never ends.
+    """
     n = len(centred)
-    terms = min(0.4 * n ** (2 / 3), 0.4 * n / horizon)
+    terms = 0.4 * n ** (2 / 3)
     # A slow drift under much noise hardly shows from one origin to the next, but it does between batches.
     batches = batch_means(centred, max(1, round(np.sqrt(n) / 2)))
     for series in (centred, batches) if len(batches) >= _FEWEST_BATCHES else (centred,):
         if rho := lag_one(series - series.mean()):
             terms = min(terms, 0.12 * len(series) * (1 - rho) / np.sqrt(rho))
-    return max(1, round(terms))
+    return max(1, round(min(max(terms, 0.4 * np.sqrt(n)), 0.4 * n / horizon)))
 
 
 def holm(p_values: ArrayLike) -> Floats:

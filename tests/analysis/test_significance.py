@@ -39,6 +39,12 @@ def test_a_real_difference_is_found_and_covered():
     assert 0.92 < np.mean([r.low < -0.25 < r.high for r in results]) < 0.98
 
 
+def test_a_gap_that_is_wider_in_winter_is_found():
+    season = 1 + 3 * np.cos(np.pi * np.arange(365) / 730) ** 8
+    a, b = np.random.default_rng(0).chisquare(24, (2, 365)) * season
+    assert diebold_mariano(a, 2 * b).p_value < 0.01
+
+
 def test_the_statistic_is_the_cosine_one():
     n, terms = 125, 2
     t = np.arange(n) + 0.5
