@@ -97,4 +97,4 @@ def unknown(kind: str, name: object, choices: Iterable[object]) -> InputError:
     names = [str(choice) for choice in choices]
     close = difflib.get_close_matches(str(name), names, n=1)
     hint = f"did you mean {close[0]!r}? The" if close else "the"
-    return InputError(f"unknown {kind} {str(name)!r}; {hint} choices are {listing(names, 30) or 'none'}.")
+    return InputError(f"unknown {kind} {str(name)!r}; {hint} choices are {listing(names, 40) or 'none'}.")

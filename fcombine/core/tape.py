@@ -94,6 +94,16 @@ def part(prefix: str, arrays: Arrays) -> Arrays:
     return {name[len(prefix) + 1 :]: array for name, array in arrays.items() if name.startswith(f"{prefix}.")}
 
 
+def in_turn(*jobs: Job) -> Job:
+    """One job that runs these."""
+
+    def run() -> None:
+        for job in jobs:
+            job()
+
+    return run
+
+
 def one_step_ahead(y: Floats, x: Floats) -> Tape:
     """An untimed tape with one learner and a fixed pool, on which each actual is revealed before the next forecast."""
     steps, naught = np.arange(-1, len(y) + 1), np.zeros(len(y), dtype=np.int64)

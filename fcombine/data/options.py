@@ -2,7 +2,8 @@
 
 import codecs
 import datetime as dt
-from collections.abc import Mapping
+import inspect
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
@@ -41,12 +42,18 @@ class Reading:
     @classmethod
     def of(cls, usual: Mapping[str, Any] | None = None, **given: Any) -> Self:
         """Check the keywords. None, or an empty list, leaves an option unset."""
-        known = [field.name for field in fields(cls) if field.name != "usual"]
-        for key in (*(usual or ()), *given):
-            if key not in known:
-                raise unknown("option", key, known)
+        check_keywords([*(usual or ()), *given])
         stated, habitual = _parsed(given), _parsed(usual or {})
         return cls(**(habitual | stated), usual=frozenset(habitual.keys() - stated.keys()))
+
+
+def check_keywords(given: Iterable[str], taker: Callable[..., Any] | None = None) -> None:
+    """Refuse what is no option of the reader. The choices named include those of the function that passes them on."""
+    known = [field.name for field in fields(Reading)]
+    for key in given:
+        if key not in known:
+            own = list(inspect.signature(taker).parameters)[1:-1] if taker else []
+            raise unknown("option", key, [name for name in (*own, *known) if name != "usual"])
 
 
 def several(names: Any) -> tuple[str, ...]:

@@ -65,6 +65,8 @@ def load(source: Any, reading: Reading) -> Source:
         raise InputError(f"cannot read {name}: {getattr(error, 'strerror', None) or error}.") from None
     if not data or data.isspace():
         raise InputError(f"{name} is empty.")
+    if data.startswith(b"SQLite format 3\0"):
+        raise InputError(f"{name} is a database, not a table; a store goes to 'fcombine live' or 'fcombine report'.")
     if data.startswith(b"PAR1"):
         return _from_parquet(pa.BufferReader(data), name, reading)
     if data.startswith((_ZIP, _OLD_EXCEL)):

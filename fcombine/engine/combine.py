@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from fcombine.core.tape import Ints
+from fcombine.data.options import check_keywords
 from fcombine.data.table import ForecastTable, as_forecast_table
 from fcombine.engine import screen
 from fcombine.engine.pipeline import Levels, Pipeline
@@ -61,6 +62,7 @@ def combine(
     >>> combine(table, rule="ml-poly").forecast.tolist()
     [12.0, 10.0, 11.0]
     """
+    check_keywords(reading, combine)
     pipeline, timing = Pipeline.parse(rule, loss, level), Timing.parse(horizon, origin, delay)
     if jobs is not None:
         check_count("jobs", jobs, 1)

@@ -12,11 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fcombine.core.jit import job, kernel
-from fcombine.core.tape import Arrays, Floats, Job, Shapes, Size, Tape, part, prefixed
+from fcombine.core.tape import Arrays, Floats, Job, Shapes, Size, Tape, in_turn, part, prefixed
 from fcombine.core.vector import larger
 from fcombine.engine import quantiles as combining
 from fcombine.rules.auto import scale
-from fcombine.rules.auto.stage import in_turn, stage
+from fcombine.rules.auto.stage import stage
 from fcombine.rules.mixing import gap
 
 # Steps per tick, in expected errors: the series' falls from FIRST_STEP to STEP, and a learner's own is OWN_STEP.

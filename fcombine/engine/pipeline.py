@@ -8,12 +8,11 @@ from typing import Self
 
 import numpy as np
 
-from fcombine.core.tape import Arrays, Floats, Job, Shapes, Size, Tape, fresh, part, prefixed
+from fcombine.core.tape import Arrays, Floats, Job, Shapes, Size, Tape, fresh, in_turn, part, prefixed
 from fcombine.engine import intervals, screen
 from fcombine.errors import InputError
 from fcombine.losses import Loss
 from fcombine.rules import Rule, resolve
-from fcombine.rules.auto.stage import in_turn
 
 Levels = Iterable[float] | float | None
 MOST_STATE_BYTES = 4 * 2**30

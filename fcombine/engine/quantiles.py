@@ -5,10 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from fcombine.core.tape import Arrays, Floats, Job, Shapes, Size, Tape, part, prefixed
+from fcombine.core.tape import Arrays, Floats, Job, Shapes, Size, Tape, in_turn, part, prefixed
 from fcombine.losses import get_loss
 from fcombine.rules.auto import blend
-from fcombine.rules.auto.stage import in_turn
 
 SIDES = ("lo", "hi")
 

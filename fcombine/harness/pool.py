@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fcombine.data.table import ForecastTable
-from fcombine.errors import InputError, Message, collect, listing, note, tell, unknown
+from fcombine.errors import InputError, Message, collect, listing, note, tell, unknown, warn
 from fcombine.harness import cache
 from fcombine.harness.job import Failure, SeriesPool
 from fcombine.harness.run import Results, run_series
@@ -106,7 +106,10 @@ def _gathered(
     experts = list(dict.fromkeys(name for part in parts for name in part.experts))
     idle = [name for name in experts if frame[name].isna().all()]
     if scoring and idle:
-        note(f"left out, since they made no forecast of this series: {listing(idle)}.")
+        if own := [name for name in idle if name not in study.forecasts]:
+            note(f"left out, since they made no forecast of this series: {listing(own)}.")
+        if outside := [name for name in idle if name in study.forecasts]:
+            warn(f"left out, since they are empty or --published after the origin: {listing(outside)}.")
         frame = frame.drop(columns=[*idle, *(f"{name}-confidence" for name in idle)], errors="ignore")
         experts = [name for name in experts if name not in idle]
     confidences = {name: f"{name}-confidence" for name in experts if f"{name}-confidence" in frame}

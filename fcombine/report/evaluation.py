@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fcombine.data.options import check_keywords
 from fcombine.data.table import ForecastTable
 from fcombine.engine.combine import read_for
 from fcombine.engine.pipeline import Levels
@@ -78,6 +79,7 @@ def evaluate(
     >>> evaluate(table, rules="ml-poly").summary().loc[["mean", "low"], "rmse"].tolist()
     [1.0, 1.0]
     """
+    check_keywords(reading, evaluate)
     files = [Path(file).name for file in _sources(table) if isinstance(file, str | os.PathLike) and file != "-"]
     settings: dict[str, Any] = {
         "rules": rules, "loss": loss, "level": level, "by": by, "horizon": horizon, "origin": origin, "delay": delay,

@@ -192,3 +192,11 @@ def test_a_combiner_of_an_older_rule_is_refused_as_such(tmp_path, monkeypatch):
     monkeypatch.setattr(type(combiner.rule), "version", combiner.rule.version + 1)
     with pytest.raises(fc.InputError, match="older fcombine"):
         fc.Combiner.load(tmp_path / "saved.npz")
+
+
+@pytest.mark.parametrize(
+    ("function", "slip", "meant"), [("combine", "horizn", "horizon"), ("evaluate", "rule", "rules")]
+)
+def test_a_mistyped_keyword_is_answered_with_the_right_one(function, slip, meant):
+    with pytest.raises(fc.InputError, match=f"unknown option '{slip}'; did you mean '{meant}'"):
+        getattr(fc, function)("forecasts.csv", **{slip: "mean"})

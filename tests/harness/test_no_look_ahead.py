@@ -134,7 +134,9 @@ def test_an_outside_forecast_serves_only_origins_that_could_have_had_it(series, 
     settings = {"forecasts": "operator", "experts": "naive-day"}
     table = pool(frame, horizon="2D", **settings).table.frame
     assert (table["operator"].notna() == (table["ds"] - table["cutoff"] <= 24 * HOUR)).all()
-    assert "operator" not in pool(frame, origin="10:00", published="12:00", **settings).table.experts
+    late = pool(frame, origin="10:00", published="12:00", **settings)
+    assert "operator" not in late.table.experts
+    assert any("--published after the origin: 'operator'" in message.text for message in late.messages)
     assert pool(frame, origin="10:00", published="09:00", **settings).table.frame["operator"].notna().all()
 
 

@@ -7,13 +7,13 @@ from typing import ClassVar
 import numpy as np
 
 from fcombine.core.jit import job
-from fcombine.core.tape import DAY, MONTH, Arrays, Floats, Ints, Job, Shapes, Size, Tape, part, prefixed
+from fcombine.core.tape import DAY, MONTH, Arrays, Floats, Ints, Job, Shapes, Size, Tape, in_turn, part, prefixed
 from fcombine.losses import Loss, get_loss
 from fcombine.rules.auto import batch, blend, covariates, experts, history, limits, scale
 from fcombine.rules.auto.kalman import Kalman
 from fcombine.rules.auto.ridge import Ridge
 from fcombine.rules.auto.skill import Skill
-from fcombine.rules.auto.stage import Sheet, in_turn
+from fcombine.rules.auto.stage import Sheet
 from fcombine.rules.base import Rule
 
 SQUARE = get_loss("square")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from fcombine.core.jit import compiled, kernel
 from fcombine.core.lanes import lanes, summed
-from fcombine.core.tape import Floats, Job, Tape
+from fcombine.core.tape import Floats, Tape
 from fcombine.core.vector import larger, smaller
 
 Step = Callable[[Tape, Any, int], None]
@@ -38,16 +38,6 @@ def stage(forecast: Step, learn: Step) -> Callable[[Tape, Any], None]:
                 forecast(tape, arrays, upcoming)
 
     return compiled(run)
-
-
-def in_turn(*jobs: Job) -> Job:
-    """One job that runs these."""
-
-    def run() -> None:
-        for job in jobs:
-            job()
-
-    return run
 
 
 @kernel
