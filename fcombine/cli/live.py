@@ -7,6 +7,7 @@ import click
 from fcombine.cli import options
 from fcombine.cli.files import check_out, source_of
 from fcombine.cli.reading import reading, series_reading
+from fcombine.errors import InputError, listing
 
 if TYPE_CHECKING:
     from fcombine.live import Store
@@ -24,6 +25,9 @@ _store = options.stacked(
 )
 _out = click.option("--out", type=click.Path(dir_okay=False), help="A CSV or Parquet file.  [default: standard output]")
 _series = click.option("--series", metavar="NAME", help="Only this series of a panel.")
+
+# The reading options that only a table of forecasts has a use for.
+_NOT_FOR_STUDIES = {"experts": "--expert-column"} | {key: f"--{key}" for key in ("ignore", "cutoff", "model", "value")}
 
 
 def _open(store: str, wait: float) -> "Store":
@@ -58,18 +62,22 @@ def init(store: str, history: tuple[str, ...], reading: dict[str, Any], **settin
     """Make a store. Its settings, and how to read its files, are remembered."""
     from fcombine.live import Store
 
+    study = settings["study"] or any(file.lower().endswith(".toml") for file in history)
+    if study and (flags := [flag for key, flag in _NOT_FOR_STUDIES.items() if key in reading]):
+        raise InputError(f"a study names its own experts and columns, in its TOML file; leave out {', '.join(flags)}.")
     Store.create(store, history=source_of(history), progress=True, **settings, **reading)
     click.echo(f"Made the store {click.format_filename(store)}.", err=True)
 
 
 @command.command()
 @_store
-@click.argument("file")
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @click.option("--withdraw", is_flag=True, help="Let an empty cell take back the actual at its time.")
+@click.option("--force", is_flag=True, help="Enter actuals although their step is finer than the forecasts'.")
 @series_reading
-def observe(store: str, wait: float, file: str, withdraw: bool, reading: dict[str, Any]) -> None:
-    """Enter actuals: in any order, however late, again, or revised."""
-    click.echo(_open(store, wait).observe(file, withdraw=withdraw, **reading))
+def observe(store: str, wait: float, files: tuple[str, ...], reading: dict[str, Any], **settings: Any) -> None:
+    """Enter actuals: in any order, however late, again, or revised. Several files are joined."""
+    click.echo(_open(store, wait).observe(source_of(files), **settings, **reading))
 
 
 @command.command()
@@ -77,7 +85,13 @@ def observe(store: str, wait: float, file: str, withdraw: bool, reading: dict[st
 @click.argument("files", metavar="[FILE]...", nargs=-1)
 @_out
 @click.option("--reissue", is_flag=True, help="Issue a cutoff again from other input. The store keeps both.")
-@click.option("--at", metavar="TIME", help="A study's origin, its date, or 'today'.  [default: after the last actual]")
+@click.option(
+    "--at",
+    metavar="TIME",
+    help="The origin: a time, a date, 'today' or 'tomorrow'. A file from another is refused.  "
+    "[default: the file's; for a study, after the last actual]",
+)
+@click.option("--force", is_flag=True, help="Issue a cutoff although it is far beyond the last one, or the actuals.")
 @reading
 def forecast(
     store: str, wait: float, files: tuple[str, ...], out: str | None, reading: dict[str, Any], **settings: Any
@@ -90,7 +104,11 @@ def forecast(
     from fcombine.data.write import write_table
 
     check_out(out, files)
-    write_table(_open(store, wait).forecast(source_of(files), **settings, **reading), out)
+    issued = _open(store, wait).forecast(source_of(files), **settings, **reading)
+    refused = issued.attrs.pop("refused", None)
+    write_table(issued, out)
+    if refused:
+        raise InputError(f"the series {listing(refused, 5)} got no new forecast; the others were issued and written.")
 
 
 @command.command()
@@ -126,7 +144,7 @@ def export(store: str, wait: float, series: str | None, out: str | None, replace
 @_store
 @click.argument("copy")
 def backup(store: str, wait: float, copy: str) -> None:
-    """Copy the store to a new file, safely even while other commands run."""
+    """Copy the store, safely even while other commands run. Only an earlier copy of it is ever replaced."""
     _open(store, wait).backup(copy)
 
 

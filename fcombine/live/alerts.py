@@ -8,7 +8,11 @@ import numpy as np
 
 from fcombine.core.tape import DAY, HOUR, Floats
 from fcombine.engine.schedule import UNKNOWN
+from fcombine.engine.timing import DAILY
+from fcombine.live.database import INIT
+from fcombine.live.hindsight import Issues
 from fcombine.live.ledger import EXCLUDED, Series
+from fcombine.live.pace import WEEK, allowance, current_cutoff, span, without_strays
 
 WINDOW = 28  # days or batches, whichever reach further back
 GLANCE = 9  # the same for a command's own warnings: enough to have seen a weekly specialist sleep
@@ -27,22 +31,40 @@ class Alert(NamedTuple):
     message: str
 
 
-class Recent:
-    """A series' latest batches, with their actuals."""
+def _awake(rows: np.ndarray) -> Floats:
+    return np.where((rows["screened"] > 0) | (rows["confidence"] == 0), np.nan, rows["x"])
 
-    def __init__(self, series: Series, window: int = WINDOW) -> None:
+
+def joining(name: str) -> Alert:
+    """The alert for a column that has just become an expert."""
+    text = "if it is not a forecast of this series, or is another expert's, mend the file and --reissue"
+    return Alert("expert-new", name, f"expert {name!r} is new to the store: {text}.")
+
+
+class Recent:
+    """A series' batches up to the cutoff `last`, by default the current one, with their actuals."""
+
+    def __init__(self, series: Series, window: int = WINDOW, last: int | None = None) -> None:
         self.series, self.timed = series, series.settings.calendar.timed
-        last = series.last_cutoff() or 0
+        last = (current_cutoff(series) or 0) if last is None else last
         self.batches = series.around(last - (window * DAY if self.timed else 0), last, 0)
         if len(self.batches) < window:
             self.batches = series.around(last, last, window)[-window:]
+        if self.timed:
+            self.batches = without_strays(self.batches)
         self.rows = series.rows(self.batches)
         self.batch = np.repeat(np.arange(len(self.batches)), [len(batch.rows) for batch in self.batches])
         self.latest = self.batch == len(self.batches) - 1
         self.given, self.aside = series.values(self.rows["ds"]), series.set_aside(self.rows["ds"])
         # The values as the rule saw them.
         self.y = np.where(self.aside | (self.rows["unlearnt"] == EXCLUDED), np.nan, self.given)
-        self.x = np.where((self.rows["screened"] > 0) | (self.rows["confidence"] == 0), np.nan, self.rows["x"])
+        self.x = _awake(self.rows)
+
+    @cached_property
+    def scored(self) -> tuple[np.ndarray, Floats]:
+        """The rows as last issued before their actuals arrived, and those actuals; NaN for a row issued only after."""
+        issues = Issues.foreseen(self.series, self.batches)
+        return issues.rows, np.where(issues.hindsight, np.nan, self.y)
 
     @cached_property
     def cadence(self) -> int | None:
@@ -53,13 +75,15 @@ class Recent:
     @cached_property
     def errors(self) -> tuple[Floats, Floats]:
         """Each expert's errors (N, K), and the combination's (N,)."""
-        return self.x - self.y[:, None], self.rows["forecast"] - self.y
+        rows, y = self.scored
+        return _awake(rows) - y[:, None], rows["forecast"] - y
 
     def coverage(self) -> dict[float, float]:
         """For each level, the percentage of the actuals that lay in its interval."""
-        low, high = self.rows["bounds"].T
-        judged = np.isfinite(self.y) & np.isfinite(low + high)
-        inside = judged & (low <= self.y) & (self.y <= high)
+        rows, y = self.scored
+        low, high = rows["bounds"].T
+        judged = np.isfinite(y) & np.isfinite(low + high)
+        inside = judged & (low <= y) & (y <= high)
         counts = zip(self.series.settings.levels, inside.sum(axis=1).tolist(), judged.sum(axis=1).tolist(), strict=True)
         return {level: 100 * hits / total for level, hits, total in counts if total}
 
@@ -99,6 +123,28 @@ class Recent:
                 since = self._at(int(np.searchsorted(self.batch, awake[-1] + 1)))
                 yield Alert("expert-missing", name, f"expert {name!r} has given nothing from {since} on.")
 
+    def of_newcomers(self) -> Iterator[Alert]:
+        """Experts of the last batch that joined lately. A batch has a place for each expert known at its issue."""
+        known = min(batch.rows["x"].shape[1] for batch in self.batches[-LATELY - 1 :])
+        for k, name in enumerate(self.series.experts[known:], known):
+            if not np.isnan(self.rows["x"][self.latest, k]).all():
+                yield joining(name)
+
+    def of_length(self) -> Iterator[Alert]:
+        """Whether the last batch has clearly fewer rows than usual, as from a file that was cut short."""
+        *earlier, last = self.batches
+        if not earlier or last.command == INIT:
+            return
+        count, usual = len(last.rows), int(np.quantile([len(batch.rows) for batch in earlier], 0.5, method="lower"))
+        # Neither the day on which clocks go forward nor February is short.
+        if self.timed and last.step < DAILY:
+            short = count < 0.95 * usual and (usual - count) * last.step > HOUR
+        else:
+            short = count < 0.9 * usual
+        if short:
+            text = f"it has {count:,} rows, {self._at(-count)} to {self._at(-1)}, where {usual:,} are usual"
+            yield Alert("batch-short", None, f"the last batch is short: {text}.")
+
     @cached_property
     def _moving(self) -> bool:
         return len(np.unique(self.y[np.isfinite(self.y)])) != 1
@@ -134,6 +180,11 @@ class Recent:
 
     def of_lag(self) -> Iterator[Alert]:
         """Whether the last forecast had to do without a whole batch of actuals that were due, and still would."""
+        last = None if self.series.settings.study is None else self.series.last_actual()
+        if last is not None and (age := self.rows["known"][-1] - last) > allowance(WEEK, self.cadence or 0):
+            text = f"the actuals end {span(age)} before the last forecast needed them"
+            yield Alert("history-old", None, f"{text}, so trust neither it nor its intervals.")
+            return
         due = self.rows["ds"] <= self.rows["known"][-1]
         arrived = self.rows["ds"][~np.isnan(self.given)].max(initial=-UNKNOWN)
         if len(lacking := np.flatnonzero(due & (self.rows["ds"] > arrived))):
@@ -147,9 +198,10 @@ class Recent:
         if len(np.unique(self.batch[scored])) < EVIDENCE:
             return
         loss, y = self.series.settings.pipeline.loss, self.y[scored]
+        rows = self.scored[0][scored]
         ours, theirs = (
-            loss.value(y, self.rows["forecast"][scored]).mean(),
-            loss.value(y[:, None], self.x[scored]).mean(axis=0),
+            loss.value(y, rows["forecast"]).mean(),
+            loss.value(y[:, None], _awake(rows)).mean(axis=0),
         )
         best = int(np.argmin(np.nan_to_num(theirs, nan=np.inf)))
         if ours > WORSE * theirs[best] > 0:

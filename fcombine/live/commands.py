@@ -10,9 +10,9 @@ from fcombine.core.tape import Ints
 from fcombine.data.table import ForecastTable
 from fcombine.engine.clock import ticks
 from fcombine.engine.plan import Plan
-from fcombine.errors import Message
-from fcombine.live import issuing
-from fcombine.live.alerts import GLANCE, Alert, Recent
+from fcombine.errors import InputError, Message, listing, note, warn
+from fcombine.live import guards, issuing
+from fcombine.live.alerts import GLANCE, Alert, Recent, joining
 from fcombine.live.database import Database
 from fcombine.live.files import on_store_clock
 from fcombine.live.learning import Stages
@@ -48,6 +48,11 @@ def warm_up(database: Database, settings: Settings, table: ForecastTable, exclud
 
     said = panel.run(job, threads=True)
     panel.report(said.items(), achieved=bool(said))
+    ds, several = ticks(frame["ds"]), f" of {len(panel.series):,} series" if panel.series[1:] else ""
+    note(
+        f"the history has {len(frame):,} rows{several}, {frame['y'].count():,} with an actual, from "
+        f"{settings.when(ds.min())} to {settings.when(ds.max())}; its experts are {listing(table.experts)}."
+    )
 
 
 def enter_series(database: Database, settings: Settings, frame: pd.DataFrame) -> None:
@@ -61,11 +66,13 @@ def enter_series(database: Database, settings: Settings, frame: pd.DataFrame) ->
             series.write(first, value)
 
 
-def observe(database: Database, settings: Settings, frame: pd.DataFrame, withdraw: bool = False) -> dict[str, Observed]:
+def observe(
+    database: Database, settings: Settings, frame: pd.DataFrame, withdraw: bool = False, force: bool = False
+) -> dict[str, Observed]:
     """Enter a frame's actuals, and a study's other variables, and count them for each series."""
     # Meters often report in UTC, so only forecasts, or a study's own series, say what the local hour is.
     frame, stages = on_store_clock(settings, frame, local=settings.study is not None), Stages(settings)
-    panel, readings = Panel(database, settings, frame), Readings(settings, frame, withdraw)
+    panel, readings = Panel(database, settings, frame), Readings(settings, frame, withdraw, force)
 
     def job(series: Series, positions: Ints) -> tuple[Observed, list[Message]]:
         counts = readings.enter(series, positions)
@@ -85,30 +92,70 @@ def forecast(
     reissue: bool,
     exclude: np.ndarray | None = None,
     changed: set[str] | None = None,
+    at: object = None,
+    force: bool = False,
 ) -> pd.DataFrame:
-    """Issue a table's batches, and return its rows as issued.
+    """Issue a table's batches, and return its rows as issued, with the series that were refused in `attrs`.
 
     For a study, `changed` names the series whose covariates this command changed. For the others the input counts as
-    the same, although their experts may have seen later actuals since.
+    the same, although their experts may have seen later actuals since. `at` is an origin that the table must have.
     """
     placer, stages = _placer(settings, table, exclude), Stages(settings)
-    frame = placer.plan.table.frame
-    panel = Panel(database, settings, frame)
+    panel, now = Panel(database, settings, placer.plan.table.frame), pd.Timestamp.now("UTC")
+    if at is not None and not settings.calendar.timed:
+        raise InputError("the store's times are step numbers, so there is no day for --at to check; leave it out.")
+    origin = None if at is None else guards.Origin.parse(settings, at)
+    companions: set[int] = set()  # the commands that lately brought this table's series
 
     def job(series: Series, positions: Ints) -> issuing.Issue:
         rerun = changed is not None and series.name not in changed and not reissue
-        result = issuing.issue(series, stages, placer.arrive(series, positions), reissue, rerun)
+        known, arrival = len(series.experts), placer.arrive(series, positions)
+        if origin is not None:
+            guards.check_origin(series, arrival, origin)
+        if not force and settings.study is None:
+            guards.check_leap(series, arrival, now)
+        elif not force:
+            guards.check_history(series, arrival)
+        result = issuing.issue(series, stages, arrival, reissue, rerun)
+        companions.update(batch.command for batch in arrival.neighbours)
         if result.new:
-            recent = Recent(series, GLANCE)
-            result.messages.extend(_warnings([*recent.of_experts(), *recent.of_lag()]))
+            recent = Recent(series, GLANCE, max(result.new))
+            companions.update(batch.command for batch in recent.batches)
+            # A study's experts are the store's own, and one that the warm-up had no use for is no stranger.
+            newcomers = map(joining, series.experts[known:] if known and settings.study is None else ())
+            result.messages.extend(_warnings([*newcomers, *recent.of_experts(), *recent.of_length(), *recent.of_lag()]))
         return result
 
     done = panel.run(job)
-    panel.report(((name, one.messages) for name, one in done.items()), any(one.new for one in done.values()))
-    parts = [Part(series, done[series.name].rows) for series in panel.series if series.name in done]
-    answer = explained(settings, *tabulated(settings, parts, table.experts)).drop(columns="y")
-    positions = np.concatenate([one.positions for one in done.values()])
-    asked = frame.iloc[np.sort(positions)]
-    answer = answer.iloc[np.argsort(positions)].set_axis(asked.index)
+    kept = _kept(panel, placer)
+    panel.report(((name, one.messages) for name, one in done.items()), bool(done), kept)
+    if missed := panel.missed(max(int(one.rows["cutoff"].max()) for one in done.values()), companions):
+        warn(f"the table has no rows for the series {listing(missed, 5)}, so the output has none.")
+    answer = _answer(settings, placer.plan.table, panel, done | kept)
+    # Nothing takes a series out of a study, so one whose actuals ended long ago must not fail every command.
+    if refused := [name for name, error in panel.refused.items() if not isinstance(error, guards.OldHistoryError)]:
+        answer.attrs["refused"] = refused
+    return answer
+
+
+def _kept(panel: Panel, placer: Placer) -> dict[str, issuing.Issue]:
+    """What stands for the series that were refused. Another day's forecast must not pass for the one asked for."""
+    kept = {}
+    for series in panel.series:
+        error, positions = panel.refused.get(series.name), panel.positions[series.name]
+        if error and series.count() and not isinstance(error, guards.WrongDayError):
+            cutoff = None if placer.cutoff is None else placer.cutoff[positions]
+            kept[series.name] = issuing.standing(series, placer.ds[positions], cutoff, positions)
+    return {name: one for name, one in kept.items() if len(one.rows)}
+
+
+def _answer(settings: Settings, table: ForecastTable, panel: Panel, issues: dict[str, issuing.Issue]) -> pd.DataFrame:
+    """The rows as issued, in the table's order and on its index."""
+    parts = [Part(series, issues[series.name].rows) for series in panel.series if series.name in issues]
+    used = [series.experts[k] for series, rows in parts for k in np.flatnonzero(~np.isnan(rows["x"]).all(axis=0))]
+    answer = explained(settings, *tabulated(settings, parts, list(dict.fromkeys([*table.experts, *used]))))
+    positions = np.concatenate([issues[series.name].positions for series, _ in parts])
+    asked = table.frame.iloc[np.sort(positions)]
+    answer = answer.drop(columns="y").iloc[np.argsort(positions)].set_axis(asked.index)
     # The caller's own names and keys come back in their own types.
     return answer.assign(**{name: asked[name].array for name in ("unique_id", settings.by) if name in asked})

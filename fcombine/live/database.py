@@ -89,6 +89,10 @@ class Database:
         if (verdict := self.value("PRAGMA integrity_check(1)")) != "ok":
             raise DamageError(" ".join(verdict.split()))
 
+    def history(self) -> list[Any]:
+        """Each command's number and time, which tell one store's past from another's."""
+        return self.run("SELECT id, at FROM commands ORDER BY id")
+
     def copy(self, path: Path) -> None:
         """Write the store as this transaction sees it to another file."""
         with closing(sqlite3.connect(path)) as target:

@@ -12,6 +12,7 @@ import pandas as pd
 from fcombine.core.tape import DAY, Ints
 from fcombine.data.cells import Place
 from fcombine.data.durations import Duration
+from fcombine.data.join import joined
 from fcombine.data.names import lookup
 from fcombine.data.options import several
 from fcombine.data.read import read_table
@@ -60,6 +61,7 @@ class Reader:
     def forecasts(self, source: Any, reading: dict[str, Any]) -> ForecastTable:
         options = self._ignoring(reading) | {"usual": self.usual}
         table = read_for(source, [self.settings.pipeline.rule], self.settings.by, options)
+        table = _respelt(table, self.experts)
         actual: str | None = "y"
         if "y" not in self.settings.reading | reading and table.frame["y"].isna().all():
             # The history's actual may have been found by its name, such as "load", and must not join as an expert.
@@ -71,6 +73,20 @@ class Reader:
         if actual and table.frame[actual].notna().any():
             note(_NOT_ENTERED)
         return table
+
+    def actuals(self, source: Any, reading: dict[str, Any], withdraw: bool) -> pd.DataFrame:
+        """One table of actuals, or several, each read as it would be alone and then joined."""
+        sources = list(source) if isinstance(source, list | tuple) else [source]
+        if not sources[1:]:
+            return self.variables(source, reading, actuals=True)
+        tables = []
+        for count, one in enumerate(sources, 1):
+            frame = self.variables(one, reading, actuals=True)
+            frame = frame[[name for name in ("unique_id", "ds", *self.settings.variables) if name in frame]]
+            tables.append((name_of(one) or f"table {count}", frame.drop_duplicates()))
+        if withdraw and len({frozenset(frame) for _, frame in tables}) > 1:
+            raise InputError("these tables have different columns, so give them to --withdraw one at a time.")
+        return joined(tables, (self.usual | reading).get("duplicates"))
 
     def variables(self, source: Any, reading: dict[str, Any], actuals: bool) -> pd.DataFrame:
         """A table of a study's covariates and, if wanted, of actuals."""
@@ -88,6 +104,22 @@ class Reader:
         if not actuals and "y" in frame and frame.pop("y").notna().any():
             note(_NOT_ENTERED)
         return frame
+
+
+def _respelt(table: ForecastTable, known: list[str]) -> ForecastTable:
+    """The table with the store's names for experts that differ only in case or spacing, where that is unambiguous."""
+    found = {name: own for name in table.experts if name not in known and (own := lookup(name, known))}
+    names = {name: own for name, own in found.items() if own not in table.frame and [*found.values()].count(own) == 1}
+    if not names:
+        return table
+    for name, own in names.items():
+        note(f"column {name!r} is taken for the expert {own!r}.")
+    return ForecastTable(
+        table.frame.rename(columns=names),
+        tuple(names.get(name, name) for name in table.experts),
+        {names.get(name, name): column for name, column in table.confidences.items()},
+        {level: {names.get(name, name): pair for name, pair in own.items()} for level, own in table.bounds.items()},
+    )
 
 
 def on_store_clock(settings: Settings, frame: pd.DataFrame, local: bool) -> pd.DataFrame:

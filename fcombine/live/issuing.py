@@ -18,7 +18,7 @@ class Issue(NamedTuple):
 
     rows: np.ndarray
     positions: Ints
-    new: bool
+    new: list[int]  # the cutoffs that were issued now
     messages: list[Message]
 
 
@@ -70,7 +70,16 @@ def issue(series: Series, stages: Stages, arrival: Arrival, reissue: bool, rerun
             batch = _with_rest(series, rows[span], old)
             learning.issue(batch, step, old)
             rows[span] = batch[np.isin(batch["ds"], rows["ds"][span])]
-    return Issue(rows, arrival.positions, bool(due), messages)
+    return Issue(rows, arrival.positions, [int(rows["cutoff"][span.start]) for span, _, _ in due], messages)
+
+
+def standing(series: Series, ds: Ints, cutoff: Ints | None, positions: Ints) -> Issue:
+    """What was issued before for a table's rows, whatever their input is now. Rows that never were are left out."""
+    rows = series.rows([batch for batch in series.covering(int(ds.min()) - 1, int(ds.max())) if batch.command != INIT])
+    ours, theirs = ([ds], [rows["ds"]]) if cutoff is None else ([ds, cutoff], [rows["ds"], rows["cutoff"]])
+    places = {key: place for place, key in enumerate(zip(*theirs, strict=True))}
+    found = np.array([places.pop(key, -1) for key in zip(*ours, strict=True)])
+    return Issue(rows[found[found >= 0]], positions[found >= 0], [], [])
 
 
 def _change(series: Series, old: np.ndarray, new: np.ndarray, rerun: bool) -> str | None:

@@ -87,6 +87,10 @@ class Series:
     def standing_after(self, command: int) -> list[Batch]:
         return self._batches("command <= ? AND ifnull(replaced > ?, 1)", command, command)
 
+    def replaced(self, since: int) -> list[Batch]:
+        """The batches that were reissued, and reach a time."""
+        return self._batches("replaced IS NOT NULL AND last >= ?", since)
+
     def covering(self, after: int, upto: int) -> list[Batch]:
         """The standing batches that may have a row with `after < ds <= upto`."""
         return self._batches("replaced IS NULL AND last > ? AND first <= ?", after, upto)
@@ -107,6 +111,22 @@ class Series:
 
     def last_cutoff(self) -> int | None:
         return self.database.value("SELECT max(cutoff) FROM batches WHERE series = ?", self.id)
+
+    def cutoffs_upto(self, upto: int, most: int) -> list[int]:
+        """The last cutoffs up to a time, in order."""
+        query = "SELECT DISTINCT cutoff FROM batches WHERE series = ? AND cutoff <= ? ORDER BY cutoff DESC LIMIT ?"
+        return [cutoff for (cutoff,) in self.database.run(query, self.id, upto, most)][::-1]
+
+    def cutoffs_after(self, after: int) -> list[int]:
+        query = "SELECT DISTINCT cutoff FROM batches WHERE series = ? AND cutoff > ? ORDER BY cutoff"
+        return [cutoff for (cutoff,) in self.database.run(query, self.id, after)]
+
+    def cutoff(self, number: int) -> int:
+        return self.database.value("SELECT cutoff FROM batches WHERE series = ? AND number = ?", self.id, number)
+
+    def step(self) -> int:
+        """The step of the batch that arrived last."""
+        return self.database.value("SELECT step FROM batches WHERE series = ? ORDER BY number DESC LIMIT 1", self.id)
 
     def count(self) -> int:
         """How many batches have arrived."""
@@ -151,6 +171,18 @@ class Series:
         times, values = self.readings(ds.min(initial=EVER), ds.max(initial=-EVER), variable, command)
         place = np.searchsorted(times, ds)
         return np.where(np.append(times, EVER)[place] == ds, np.append(values, np.nan)[place], np.nan)
+
+    def arrivals(self, ds: Ints) -> Ints:
+        """The command that first brought the actual at each time, since any withdrawal; `EVER` where there is none."""
+        found = self.database.run(
+            "SELECT ds, command, value IS NULL FROM readings "
+            "WHERE series = ? AND variable = ? AND ds BETWEEN ? AND ? ORDER BY ds, command",
+            self.id, ACTUAL, int(ds.min(initial=EVER)), int(ds.max(initial=-EVER)),
+        )  # fmt: skip
+        first: dict[int, int] = {}
+        for time, command, withdrawn in found:
+            first[time] = EVER if withdrawn else min(command, first.get(time, EVER))
+        return np.array([first.get(time, EVER) for time in ds.tolist()], np.int64)
 
     def last_actual(self) -> int | None:
         return self.database.value(

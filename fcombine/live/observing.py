@@ -9,6 +9,7 @@ import pandas as pd
 from fcombine.core.tape import DAY, Floats, Ints
 from fcombine.engine.clock import ticks
 from fcombine.errors import InputError, Message
+from fcombine.live.guards import check_step
 from fcombine.live.issuing import same
 from fcombine.live.learning import Learning, Stages
 from fcombine.live.ledger import ACTUAL, Series
@@ -16,25 +17,27 @@ from fcombine.live.settings import Settings
 
 
 class Observed(NamedTuple):
-    """How many of a file's values the store had not seen, had seen otherwise, or had already."""
+    """How many of a file's actuals the store had not seen, had seen otherwise, or had already."""
 
     new: int = 0
     revised: int = 0
     unchanged: int = 0
+    covariates: int = 0  # new or revised values of a study's other columns
 
     @classmethod
     def total(cls, parts: list["Observed"]) -> "Observed":
         return cls(*map(sum, zip(*parts, strict=True)))
 
     def __str__(self) -> str:
-        return f"{self.new:,} new, {self.revised:,} revised, {self.unchanged:,} unchanged"
+        others = f"; also {self.covariates:,} values of other columns" if self.covariates else ""
+        return f"{self.new:,} new, {self.revised:,} revised, {self.unchanged:,} unchanged{others}"
 
 
 class Readings:
     """A frame's columns for the store's variables. With `withdraw`, an empty cell takes back the value before it."""
 
-    def __init__(self, settings: Settings, frame: pd.DataFrame, withdraw: bool = False) -> None:
-        self.ds, self.withdraw = ticks(frame["ds"]), withdraw
+    def __init__(self, settings: Settings, frame: pd.DataFrame, withdraw: bool = False, force: bool = False) -> None:
+        self.ds, self.withdraw, self.force = ticks(frame["ds"]), withdraw, force
         self.columns = {}
         for variable, name in enumerate(settings.variables):
             if name in frame:
@@ -48,14 +51,19 @@ class Readings:
         given = {variable: self._distinct(series, variable, positions) for variable in self.columns}
         if ACTUAL in given:
             series.settings.pipeline.loss.check(given[ACTUAL][1], np.empty(0))
+            if not self.force:
+                check_step(series, given[ACTUAL][0][~np.isnan(given[ACTUAL][1])])
         counts = []
         for variable, (ds, values) in given.items():
             before = series.values(ds, variable)
             changed = ~same(before, values)
             series.write(ds[changed], values[changed], variable)
+            if variable != ACTUAL:
+                counts.append(Observed(covariates=int(changed.sum())))
+                continue
             new = int((changed & np.isnan(before)).sum())
             counts.append(Observed(new, int(changed.sum()) - new, int((~changed).sum())))
-            if variable == ACTUAL and changed.any():
+            if changed.any():
                 series.forget(ds[changed][0])
                 series.observed = series.database.command if new else series.observed
                 series.save()

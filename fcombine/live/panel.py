@@ -1,6 +1,6 @@
 """Doing one job for each series of a table, so that a bad series does not stop the rest."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -9,8 +9,10 @@ import pandas as pd
 
 from fcombine.core.tape import Ints
 from fcombine.errors import InputError, Message, listing, tell, warn
+from fcombine.live.alerts import LATELY
 from fcombine.live.database import Database
 from fcombine.live.ledger import UNNAMED, Series
+from fcombine.live.pace import usual_gap
 from fcombine.live.settings import Settings
 
 T = TypeVar("T")
@@ -33,6 +35,7 @@ class Panel:
         if known and (strangers := [name for name in self.positions if name not in known]):
             warn(f"new to the store, with nothing learnt yet: the series {listing(strangers, 5)}.")
         self.series = [known.get(name) or Series.add(database, settings, name) for name in self.positions]
+        self.absent = [series for name, series in known.items() if name not in self.positions]
         self.refused: dict[str, InputError] = {}
 
     def run(self, job: Callable[[Series, Ints], T], threads: bool = False) -> dict[str, T]:
@@ -57,12 +60,25 @@ class Panel:
         self.refused = {name: outcome for name, outcome in named.items() if isinstance(outcome, InputError)}
         return {name: outcome for name, outcome in named.items() if not isinstance(outcome, InputError)}
 
-    def report(self, messages: Iterable[tuple[str, list[Message]]], achieved: bool) -> None:
+    def missed(self, cutoff: int, commands: set[int]) -> list[str]:
+        """The series that the table lacks, and that came lately in one of the `commands` that brought its own."""
+        return [
+            series.name
+            for series in self.absent
+            for last in series.cutoffs_upto(cutoff, 1)
+            if cutoff - last <= (LATELY + 0.5) * (usual_gap(series, last) or cutoff - last)
+            and any(batch.command in commands for batch in series.around(last, last, 0))
+        ]
+
+    def report(self, messages: Iterable[tuple[str, list[Message]]], achieved: bool, kept: Container[str] = ()) -> None:
         """Tell of each series and of those refused. With nothing `achieved`, a refusal ends the command."""
         if self.refused and not achieved:
             name, error = next(iter(self.refused.items()))
             raise InputError(about(name, str(error)))
-        refusals = [(name, [Message(True, f"left out, because {error}")]) for name, error in self.refused.items()]
+        refusals = [
+            (name, [Message(True, f"{'given as issued before' if name in kept else 'left out'}, because {error}")])
+            for name, error in self.refused.items()
+        ]
         tell((name, message) for name, said in (*refusals, *messages) for message in said)
 
 

@@ -9,12 +9,14 @@ import pandas as pd
 
 from fcombine.core.tape import Floats, Ints
 from fcombine.data.table import ForecastTable
+from fcombine.engine.clock import ticks
 from fcombine.engine.pipeline import Pipeline
 from fcombine.engine.plan import GROUPINGS, Plan
 from fcombine.engine.result import Combination, Outputs
 from fcombine.engine.timing import Timing
 from fcombine.errors import InputError
 from fcombine.live.database import INIT, Database
+from fcombine.live.hindsight import Issues
 from fcombine.live.ledger import EXCLUDED, UNNAMED, Series
 from fcombine.live.settings import Settings
 
@@ -64,7 +66,8 @@ def tabulated(settings: Settings, parts: Sequence[Part], experts: Sequence[str])
 
 def explained(settings: Settings, table: ForecastTable, outputs: Outputs) -> pd.DataFrame:
     """The columns that `fcombine combine --weights` writes."""
-    return Combination(Plan(table, settings.pipeline, settings.timing), outputs, pd.DataFrame(), ()).explained
+    frame = Combination(Plan(table, settings.pipeline, settings.timing), outputs, pd.DataFrame(), ()).explained
+    return frame.assign(cutoff=settings.calendar.index(settings.shown(ticks(frame["cutoff"]))))
 
 
 def _identity(parts: Sequence[Part]) -> dict[str, np.ndarray | pd.Index]:
@@ -89,25 +92,28 @@ class Record:
     set_aside: np.ndarray  # actuals that the screen kept from the rule
     issued: pd.DatetimeIndex
     replaced: pd.DatetimeIndex  # when a reissue took the row's place
+    hindsight: np.ndarray  # rows that were issued after their actual had arrived
 
     @classmethod
-    def read(cls, database: Database, settings: Settings, every: Sequence[Series], replaced: bool) -> Self:
-        parts, commands = [], []
+    def read(
+        cls, database: Database, settings: Settings, every: Sequence[Series], replaced: bool, foreseen: bool = False
+    ) -> Self:
+        parts, found = [], []
         for series in every:
             if batches := series.batches(replaced):
-                parts.append(Part(series, series.rows(batches)))
-                events = [(batch.command, batch.replaced or 0) for batch in batches]
-                commands.append(np.repeat(events, [len(batch.rows) for batch in batches], axis=0))
+                found.append((Issues.foreseen if foreseen and not replaced else Issues.of)(series, batches))
+                parts.append(Part(series, found[-1].rows))
         if not parts:
             raise InputError("the store has no forecasts yet; issue some with 'fcombine live forecast'.")
         experts = list(dict.fromkeys(name for series, _ in parts for name in series.experts))
         table, outputs = tabulated(settings, parts, experts)
         table.frame["y"] = np.concatenate([series.values(rows["ds"]) for series, rows in parts])
-        issued, ended = np.concatenate(commands).T
+        issued, ended = np.hstack([(issues.command, issues.replaced) for issues in found])
+        hindsight = np.concatenate([issues.hindsight for issues in found])
         exclude = np.concatenate([rows["unlearnt"] == EXCLUDED for _, rows in parts])
         aside = np.concatenate([series.set_aside(rows["ds"]) for series, rows in parts])
         times = _arrivals(database, issued), _arrivals(database, ended)
-        return cls(settings, table, outputs, issued == INIT, exclude, aside, *times)
+        return cls(settings, table, outputs, issued == INIT, exclude, aside, *times, hindsight)
 
     @property
     def forecast(self) -> Floats:
@@ -142,8 +148,8 @@ class Record:
         return self.settings.unit
 
     def frame(self) -> pd.DataFrame:
-        """The table, what was issued for it, and `combined-warmup`, `combined-issued` and `combined-replaced`."""
-        facts = {"warmup": self.warmup, "issued": self.issued, "replaced": self.replaced}
+        """The table, what was issued for it, and `combined-` with `warmup`, `issued`, `replaced` and `hindsight`."""
+        facts = {"warmup": self.warmup, "issued": self.issued, "replaced": self.replaced, "hindsight": self.hindsight}
         added = pd.DataFrame({f"combined-{name}": values for name, values in facts.items()})
         return pd.concat([explained(self.settings, self.table, self.outputs), added], axis=1)
 

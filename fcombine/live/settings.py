@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from fcombine.core.tape import DAY, Ints
 from fcombine.data.options import Reading
 from fcombine.engine.clock import Clock
 from fcombine.engine.pipeline import Levels, Pipeline
@@ -54,6 +55,8 @@ class Settings:
         pipeline, timing = Pipeline.parse(rule or "auto", loss, level), Timing.parse(horizon, origin, delay)
         pipeline.rule.among([], complete=False)
         Reading.of(**reading)
+        if plain["by"] in ("y", reading.get("y")):
+            raise InputError(f"{plain['by']!r} is the actual, which no forecast knows, so --by cannot name it.")
         given = {key: value for key, value in reading.items() if value not in (None, (), [])}
         settings = cls(
             rule=str(pipeline.rule),
@@ -98,6 +101,20 @@ class Settings:
         if self.clock in (None, STEPS, NAIVE):
             return Clock(self.clock != STEPS)
         return Clock(True, pd.DatetimeTZDtype(tz=self.clock).tz)
+
+    def instant(self, moment: pd.Timestamp) -> int:
+        """A moment as the ledger would hold it. Times with no zone can only be compared with this machine's clock."""
+        local = moment if self.calendar.tz else pd.Timestamp(moment.to_pydatetime().astimezone()).tz_localize(None)
+        return local.value // 1000
+
+    def shown(self, cutoffs: Ints) -> Ints:
+        """Cutoffs for people. A daily series' first row has none before it, so the ledger's is a microsecond early."""
+        horizon = self.timing.horizon
+        if not self.calendar.timed or not (first := cutoffs % 1_000_000 == 999_999).any():
+            return cutoffs
+        wall = self.calendar.wall(cutoffs + 1)
+        daily = horizon is None or (horizon.steps == 1 and not (wall[first] % DAY).any())
+        return np.where(first & daily, self.calendar.instant(wall - DAY), cutoffs)
 
     def when(self, instant: int) -> str:
         """One of the ledger's times, for people."""

@@ -13,6 +13,7 @@ from fcombine.data.durations import Duration
 from fcombine.live.alerts import WINDOW, Alert, Recent
 from fcombine.live.database import INIT
 from fcombine.live.ledger import Series
+from fcombine.live.pace import current_cutoff, span
 from fcombine.live.panel import about
 from fcombine.live.settings import Settings
 
@@ -31,9 +32,12 @@ class Status:
     @classmethod
     def of(cls, settings: Settings, every: Sequence[Series], now: pd.Timestamp, max_age: Duration | None) -> Self:
         entries, alerts = [], []
-        newest = max((cutoff for series in every if (cutoff := series.last_cutoff()) is not None), default=0)
+        cutoffs = [(series, cutoff) for series in every if (cutoff := current_cutoff(series)) is not None]
+        newest = max((cutoff for _, cutoff in cutoffs), default=0)
+        # A stray cutoff in one series must not make all the others seem to have left.
+        reached = max((min(cutoff, series.last_actual() or cutoff) for series, cutoff in cutoffs), default=0)
         for series in every:
-            entry, raised = _examined(series, now, max_age, newest)
+            entry, raised = _examined(series, now, max_age, newest, reached)
             entries.append(entry)
             alerts += [{"series": entry["name"], **alert._asdict()} for alert in raised]
         shown = ("title", "rule", "loss", "levels", "by", "horizon", "origin", "delay", "clock")
@@ -58,20 +62,18 @@ class Status:
 
 
 def _examined(
-    series: Series, now: pd.Timestamp, max_age: Duration | None, newest: int
+    series: Series, now: pd.Timestamp, max_age: Duration | None, newest: int, reached: int
 ) -> tuple[dict[str, Any], list[Alert]]:
     settings, last, alerts = series.settings, series.last_actual(), []
     entry: dict[str, Any] = {"name": series.name or None, "last_actual": None, "last_actual_age_hours": None}
     if last is not None:
         entry["last_actual"] = settings.when(last)
         if settings.calendar.timed:
-            # Times with no zone can only be compared with this machine's own clock.
-            clock = now if settings.calendar.tz else pd.Timestamp(now.to_pydatetime().astimezone()).tz_localize(None)
-            age = clock.value // 1000 - last
+            age = settings.instant(now) - last
             entry["last_actual_age_hours"] = round(age / HOUR, 2)
             if max_age and age > max_age.nominal:
                 alerts.append(
-                    Alert("actuals-old", None, f"the last actual, at {entry['last_actual']}, is {_span(age)} old.")
+                    Alert("actuals-old", None, f"the last actual, at {entry['last_actual']}, is {span(age)} old.")
                 )
     entry |= {"last_cutoff": None, "last_issued": None, "recent": None, "weights": {}, "experts": {}, "coverage": {}}
     if not series.count():
@@ -80,7 +82,7 @@ def _examined(
     rows, (theirs, ours) = recent.rows, recent.errors
     issued = _time_of(series, max(batch.command for batch in recent.batches))
     warm = np.array([batch.command == INIT for batch in recent.batches])[recent.batch] & np.isfinite(ours)
-    entry["last_cutoff"] = settings.when(rows["cutoff"][-1])
+    entry["last_cutoff"] = settings.when(settings.shown(rows["cutoff"][-1:])[0])
     if any(batch.command != INIT for batch in recent.batches):
         entry["last_issued"] = str(pd.Timestamp(issued, unit="us", tz="UTC").floor("s"))
     entry["recent"] = {"from": settings.when(rows["ds"].min()), "warmup": int(warm.sum()), **_scores(ours)}
@@ -88,9 +90,14 @@ def _examined(
     for name, errors in zip(series.experts, theirs.T, strict=True):
         entry["experts"][name] = _scores(errors) | {"combined_rmse": _scores(ours[np.isfinite(errors)])["rmse"]}
     entry["coverage"] = {f"{level:g}": share for level, share in recent.coverage().items()}
-    if recent.cadence and newest - rows["cutoff"][-1] > WINDOW * max(recent.cadence, DAY * recent.timed):
+    if recent.cadence and reached - rows["cutoff"][-1] > WINDOW * max(recent.cadence, DAY * recent.timed):
         return entry, []  # a series that has left the panel must not fail the check for ever
-    alerts += [*recent.of_experts(), *recent.of_actuals(), *recent.of_lag(), *recent.of_accuracy()]
+    if recent.cadence and newest - rows["cutoff"][-1] >= 0.9 * _usual_pause(recent):
+        text = f"its last cutoff is {entry['last_cutoff']}, and other series have reached {settings.when(newest)}."
+        alerts.append(Alert("series-missing", None, text))
+    alerts += recent.of_newcomers() if settings.study is None else ()
+    alerts += [*recent.of_experts(), *recent.of_length()]
+    alerts += [*recent.of_actuals(), *recent.of_lag(), *recent.of_accuracy()]
     return entry, [*_silences(recent, issued, now.value // 1000), *alerts]
 
 
@@ -98,20 +105,20 @@ def _time_of(series: Series, command: int | None) -> int:
     return series.database.value("SELECT at FROM commands WHERE id = ?", command or INIT)
 
 
+def _usual_pause(recent: Recent) -> int:
+    # Weekends are no silence in a series of working days, but one long outage must not become the measure.
+    return int(np.quantile(np.diff(np.unique(recent.rows["cutoff"])), 0.9, method="lower"))
+
+
 def _silences(recent: Recent, issued: int, now: int) -> Iterator[Alert]:
     """Whether the commands have stopped, by the times at which they last brought something new."""
     if recent.timed and recent.cadence:
-        # Weekends are no silence in a series of working days, but one long outage must not become the measure.
-        usual = np.quantile(np.diff(np.unique(recent.rows["cutoff"])), 0.9, method="lower")
+        usual = _usual_pause(recent)
         if now - issued > GRACE * usual:
-            yield Alert("no-forecast", None, f"nothing has been issued for {_span(now - issued)}.")
+            yield Alert("no-forecast", None, f"nothing has been issued for {span(now - issued)}.")
         quiet = now - _time_of(recent.series, recent.series.observed)
         if quiet > GRACE * max(usual, recent.series.settings.timing.delay.nominal):
-            yield Alert("no-actuals", None, f"no new actual has arrived for {_span(quiet)}.")
-
-
-def _span(micros: float) -> str:
-    return f"{micros / HOUR:.1f} hours" if abs(micros) < 3 * DAY else f"{micros / DAY:,.0f} days"
+            yield Alert("no-actuals", None, f"no new actual has arrived for {span(quiet)}.")
 
 
 def _plain(value: float) -> float | None:
@@ -131,7 +138,7 @@ def _table(frame: pd.DataFrame) -> str:
 
 def _in_full(entry: dict[str, Any]) -> list[str]:
     age = entry["last_actual_age_hours"]
-    lines = [f"Last actual    {entry['last_actual'] or 'none'}" + ("" if age is None else f", {_span(age * HOUR)} ago")]
+    lines = [f"Last actual    {entry['last_actual'] or 'none'}" + ("" if age is None else f", {span(age * HOUR)} ago")]
     if recent := entry["recent"]:
         issued = f"issued {entry['last_issued']}" if entry["last_issued"] else "in the warm-up"
         lines.append(f"Last cutoff    {entry['last_cutoff']}, {issued}")

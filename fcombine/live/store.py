@@ -111,37 +111,45 @@ class Store:
                 settings.save(database)
         return cls(path)
 
-    def observe(self, actuals: Any, *, withdraw: bool = False, **reading: Any) -> Observed:
-        """Enter actuals from a file or frame with `ds` and `y`: in any order, however late, again, or revised.
+    def observe(self, actuals: Any, *, withdraw: bool = False, force: bool = False, **reading: Any) -> Observed:
+        """Enter actuals from files or frames with `ds` and `y`: in any order, however late, again, or revised.
 
-        An empty cell changes nothing, unless `withdraw` is set: then it takes back the actual at its time.
+        An empty cell changes nothing, unless `withdraw` is set: then it takes back the actual at its time. Actuals at a
+        finer step than the forecasts' are refused, unless `force` is set.
         """
-        frame = self._reader().variables(actuals, reading, actuals=True)
+        frame = self._reader().actuals(actuals, reading, withdraw)
         with self._open("observe", actuals) as (database, settings):
-            return Observed.total(list(commands.observe(database, settings, frame, withdraw).values()))
+            return Observed.total(list(commands.observe(database, settings, frame, withdraw, force).values()))
 
-    def forecast(self, table: Any = None, *, reissue: bool = False, at: Any = None, **reading: Any) -> pd.DataFrame:
+    def forecast(
+        self, table: Any = None, *, reissue: bool = False, at: Any = None, force: bool = False, **reading: Any
+    ) -> pd.DataFrame:
         """Combine a table of the experts' forecasts, and return its rows with the forecast, intervals and weights.
 
         Rows that were issued before come back as they were. If their input differs they are refused, or with `reissue`
-        issued again. For a store made from a study, `table` holds the covariates of the times to come, if there are
-        any, and `at` is the origin; by default the one that follows the last actual.
+        issued again. `at`, such as "today", is an origin that the table must have. A cutoff implausibly far ahead is
+        refused, unless `force` is set. If only some series of a panel are refused, `attrs["refused"]` names them.
+
+        For a store made from a study, `table` holds the covariates of the times to come, if there are any, and `at`
+        chooses the origin; by default the one that follows the last actual.
         """
         reader = self._reader()
         if reader.settings.study is not None:
             frame = None if table is None else reader.variables(table, reading, actuals=False)
-            return self._run_experts(frame, table, reissue, at)
-        if table is None or at is not None:
-            raise InputError("this store has no built-in experts, so give a table of forecasts, and no origin.")
+            return self._run_experts(frame, table, reissue, at, force)
+        if table is None:
+            raise InputError("this store has no built-in experts, so give the file with the experts' forecasts.")
         given = reader.forecasts(table, reading)
         with self._open("forecast", table) as (database, settings):
-            return commands.forecast(database, settings, given, reissue)
+            return commands.forecast(database, settings, given, reissue, at=at, force=force)
 
     def _reader(self) -> Reader:
         with self._open() as (database, settings):
             return Reader.of(database, settings)
 
-    def _run_experts(self, frame: pd.DataFrame | None, source: Any, reissue: bool, at: Any) -> pd.DataFrame:
+    def _run_experts(
+        self, frame: pd.DataFrame | None, source: Any, reissue: bool, at: Any, force: bool
+    ) -> pd.DataFrame:
         from fcombine.live import studies
 
         with self._open("forecast", source) as (database, settings):
@@ -149,9 +157,9 @@ class Store:
             if frame is not None:
                 frame = on_store_clock(settings, frame, local=True)
                 counts = commands.observe(database, settings, frame)
-                changed = {name for name, count in counts.items() if count.new or count.revised}
+                changed = {name for name, count in counts.items() if count.covariates}
             pool = studies.next_pool(settings, list(Series.every(database, settings).values()), at, frame)
-            return commands.forecast(database, settings, pool.table, reissue, pool.exclude, changed)
+            return commands.forecast(database, settings, pool.table, reissue, pool.exclude, changed, force=force)
 
     def status(self, series: str | None = None, max_age: object = None, now: Any = None) -> Status:
         """Weights, recent errors, coverage and alerts. With `max_age`, an older last actual is an alert too."""
@@ -164,10 +172,13 @@ class Store:
         with self._open() as (database, settings):
             return Status.of(settings, _chosen(database, settings, series), moment, limit)
 
-    def record(self, series: str | None = None, replaced: bool = False) -> Record:
-        """What was really issued, and the warm-up; with `replaced`, also the rows that were later reissued."""
+    def record(self, series: str | None = None, replaced: bool = False, foreseen: bool = False) -> Record:
+        """What was really issued, and the warm-up; with `replaced`, also the rows that were later reissued.
+
+        With `foreseen` instead, a row that was reissued after its actual arrived is given as it stood before.
+        """
         with self._open() as (database, settings):
-            return Record.read(database, settings, _chosen(database, settings, series), replaced)
+            return Record.read(database, settings, _chosen(database, settings, series), replaced, foreseen)
 
     def actuals(self, series: str | None = None) -> pd.DataFrame:
         """Every actual and each of its revisions: `ds`, `variable`, `value`, when it `arrived`, and its `source`."""
@@ -175,12 +186,14 @@ class Store:
             return revisions(database, settings, _chosen(database, settings, series))
 
     def backup(self, path: str | os.PathLike[str]) -> None:
-        """Copy the store to a new file, safely even while other commands run."""
-        if (path := Path(path).expanduser()).exists():
-            raise taken(path)
-        with self._open() as (database, _), atomic(path) as draft:
+        """Copy the store, safely even while other commands run. Only an earlier copy of it is ever replaced."""
+        path = Path(path).expanduser()
+        with self._open() as (database, _):
+            if path.exists() and (path.samefile(self.path) or not _is_earlier_copy(path, database)):
+                raise taken(path)
             database.check()
-            database.copy(draft)
+            with atomic(path) as draft:
+                database.copy(draft)
 
     def verify(self) -> None:
         """Read the whole file, and check each checkpoint against the ledger. Raises `InputError` if it is damaged."""
@@ -211,6 +224,14 @@ def is_store(source: Any) -> bool:
         return False
     with path.open("rb") as file:
         return file.read(len(_SQLITE)) == _SQLITE
+
+
+def _is_earlier_copy(path: Path, database: Database) -> bool:
+    """Whether a file is a store that holds nothing but a part of this one's past."""
+    with suppress(InputError), transaction(path, 0) as other:
+        theirs = other.history()
+        return bool(theirs) and theirs == database.history()[: len(theirs)]
+    return False
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from fcombine.data.durations import time_of_day
 from fcombine.errors import InputError
 from fcombine.harness.pool import Pool, build_pool, forecast_next
 from fcombine.harness.study import Study
+from fcombine.live.guards import Origin
 from fcombine.live.ledger import UNNAMED, Series
 from fcombine.live.settings import Settings
 
@@ -68,10 +69,5 @@ def _origin(settings: Settings, study: Study, at: Any) -> Any:
     """A date, or "today", means the study's origin on that day."""
     if not isinstance(at, str) or not settings.calendar.timed:
         return at
-    try:
-        moment = pd.Timestamp.now(settings.calendar.tz).tz_localize(None) if at == "today" else pd.Timestamp(at)
-    except ValueError:
-        moment = pd.NaT
-    if moment is pd.NaT:
-        raise InputError(f"the origin {at!r} is not a time; write it like 2026-03-05, '2026-03-05 10:00' or today.")
-    return moment if ":" in at else moment.normalize() + pd.Timedelta(microseconds=time_of_day(study.origin or "00:00"))
+    moment, whole_day = Origin.parse(settings, at)
+    return moment + pd.Timedelta(microseconds=time_of_day(study.origin or "00:00")) if whole_day else moment

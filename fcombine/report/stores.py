@@ -8,7 +8,7 @@ import numpy as np
 from fcombine.data.table import ForecastTable
 from fcombine.engine.clock import ticks
 from fcombine.engine.plan import Plan
-from fcombine.errors import InputError, listing
+from fcombine.errors import InputError, listing, note, warn
 from fcombine.live import Record, Store
 from fcombine.report.setup import as_list
 
@@ -24,10 +24,23 @@ def read_record(source: Any, reading: dict[str, Any], fixed: dict[str, Any]) -> 
         raise InputError(f"a store is scored as it was issued, so leave out {listing(unusable)}.")
     if chosen[1:]:
         raise InputError("name one series of the store, or none to have them all.")
-    record = (source if isinstance(source, Store) else Store(source)).record(*chosen)
-    if not (np.isfinite(record.table.frame["y"]) & ~record.warmup).any():
+    record = (source if isinstance(source, Store) else Store(source)).record(next(iter(chosen), None), foreseen=True)
+    known = np.isfinite(record.table.frame["y"].to_numpy()) & ~record.warmup
+    if not known.any():
         raise InputError("no forecast that the store issued has its actual yet, so there is nothing to score.")
-    return record
+    if not (known & ~record.hindsight).any():
+        raise InputError(
+            "each row with an actual was issued after that had arrived, so there is no live forecast to score; "
+            "report on the experts' own files instead."
+        )
+    if reissued := int(record.replaced.notna().sum()):
+        note(f"{reissued:,} rows were reissued after their actuals had arrived, and are scored as they stood before.")
+    if late := int(record.hindsight.sum()):
+        warn(
+            f"{late:,} rows were first issued after their actuals had arrived, so they are not live forecasts; "
+            "like the warm-up, they are learnt from and not scored."
+        )
+    return replace(record, warmup=record.warmup | record.hindsight)
 
 
 def replayable(record: Record) -> tuple[ForecastTable, dict[str, Any]]:

@@ -31,10 +31,10 @@ def days():
 def feed():
     """Forecast each batch from the experts that it has, then observe its actuals; return what was issued."""
 
-    def run(store, batches):
+    def run(store, batches, **options):
         issued = []
         for batch in batches:
-            issued.append(store.forecast(batch.drop(columns="y").dropna(axis=1, how="all")))
+            issued.append(store.forecast(batch.drop(columns="y").dropna(axis=1, how="all"), **options))
             store.observe(batch[[name for name in ("unique_id", "ds", "y") if name in batch]])
         return pd.concat(issued)
 

@@ -144,7 +144,7 @@ def test_tuesday_then_monday_then_monday_again_then_a_revised_monday(tmp_path, l
     }.items():
         store = fc.Store.create(tmp_path / name, "auto", horizon="1D", level=80, history=pd.concat(history))
         issued = store.forecast(pd.concat([monday, tuesday]).drop(columns="y"))
-        counts = [tuple(store.observe(actuals[["ds", "y"]])) for actuals in arrivals]
+        counts = [store.observe(actuals[["ds", "y"]])[:3] for actuals in arrivals]
         answers.append(store.forecast(wednesday.drop(columns="y")))
         np.testing.assert_array_equal(store.record().forecast[-72:-24], issued["combined"])
         if name == "messy":
@@ -206,10 +206,13 @@ def test_one_bad_series_does_not_stop_the_rest(path, load):
     store = fc.Store.create(path, "ml-poly", "percentage", horizon="1D")
     store.forecast(table[:24].drop(columns="y"))
     changed = table.drop(columns="y").assign(a=100.0)
-    with pytest.warns(fc.DataWarning, match="series '7': left out, because the cutoff"):
-        assert set(store.forecast(changed)["unique_id"]) == {8}
+    for _ in range(2):
+        with pytest.warns(fc.DataWarning, match="series '7': given as issued before, because the cutoff"):
+            issued = store.forecast(changed)
+        assert issued.attrs["refused"] == ["7"] and len(issued) == 24 + 72
+        np.testing.assert_array_equal(issued["a"][:24], table["a"][:24])
     with pytest.raises(fc.InputError, match="series '7': the cutoff"):
-        store.forecast(changed)
+        store.forecast(changed[:72])
     with pytest.warns(fc.DataWarning, match="series '8': left out, because the percentage loss"):
         assert store.observe(table.assign(y=table["y"].mask(table.index == 100, 0))).new == 72
 

@@ -74,7 +74,10 @@ def test_the_report_scores_what_was_issued(table):
         ("status missing", "no store"),
         ("status s --series x", "unknown series"),
         ("forecast today.csv s", "not a store"),
-        ("forecast s", "give a table"),
+        ("forecast s", "give the file"),
+        ("forecast s today.csv --at today --out out.csv", "check that the file is new"),
+        ("init t --by y", "is the actual"),
+        ("init t --study portugal --expert-column a --ignore b", "leave out --expert-column, --ignore."),
         ("forecast s today.csv --out s", "would replace"),
         ("forecast s today.csv --out today.csv", "would replace"),
         ("export s --out s", "would replace"),
@@ -130,3 +133,41 @@ def test_a_forecast_from_a_file_imports_nothing_heavy(table):
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout.split() == []
     assert Path("out.csv").exists()
+
+
+def test_init_says_what_it_read(table):
+    said = live("init t --history past.csv --rule mean --horizon 1D --time Bis --y Zähler --dates dmy").stderr
+    assert "120 rows, 120 with an actual, from 2025-03-03 00:00:00 to 2025-03-07 23:00:00" in said
+    assert "experts are 'a', 'b', 'c', 'spare'" in said
+
+
+def test_observe_joins_several_files(table):
+    assert live("observe s hour.csv meter.csv").stdout == "24 new, 0 revised, 0 unchanged\n"
+
+
+def test_a_backup_replaces_only_an_earlier_copy_of_the_same_store(table):
+    live("backup s copy")
+    live("observe s hour.csv")
+    live("backup s copy")
+    assert live("export copy --actuals").stdout == live("export s --actuals").stdout
+    live("observe copy meter.csv")
+    live("init other")
+    for name in ("copy", "other", "s"):
+        assert "never overwritten" in live(f"backup s {name}", 2).stderr
+
+
+def test_a_refused_series_keeps_its_rows_in_the_output_and_fails_the_command(load, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    day = pd.concat([load(days=1, seed=seed).assign(unique_id=f"s{seed}") for seed in (0, 1)]).drop(columns="y")
+    day.to_csv("day.csv", index=False)
+    day.assign(a=day["a"] + (day["unique_id"] == "s0")).to_csv("changed.csv", index=False)
+    live("init s --rule ml-poly --horizon 1D")
+    first = live("forecast s day.csv").stdout
+    assert "'s0' got no new forecast" in live("forecast s changed.csv --out out.csv", 2).stderr
+    assert Path("out.csv").read_text() == first
+
+
+def test_the_first_cutoff_of_a_cold_daily_store_is_the_day_before(path, load):
+    store = fc.Store.create(path, "ml-poly")
+    issued = store.forecast(load(days=1, freq="D").drop(columns="y"))
+    assert str(issued["cutoff"].iloc[0]) == store.status().series[0]["last_cutoff"] == "2025-03-19 00:00:00+01:00"

@@ -57,7 +57,7 @@ def test_repeats_late_meters_and_new_covariates(series, path):
     # A lone column of numbers is not taken for the actuals.
     with pytest.raises(fc.InputError, match="none of the study's covariates"):
         store.forecast(tomorrow.rename(columns={"temp": "tmep"}))
-    store.observe(tomorrow.assign(temp=3.0))
+    assert store.observe(tomorrow.assign(temp=3.0)) == (0, 0, 0, 24)
     assert store.status().series[0]["last_actual"] == "2025-03-30 23:00:00+02:00"
 
 
