@@ -182,7 +182,8 @@ def screened(runs: Runs, setup: Setup, marks: Marks) -> tuple[Floats, Floats, Fl
         "with no actual": np.isnan(y) & ~faulty,
         "with an actual that was set aside": faulty,
         "in an excluded period": False if marks.exclude is None else marks.exclude,
-        "before scoring starts": early if marks.warmup is None else early | marks.warmup,
+        "before scoring starts": early,
+        "that only served for learning": False if marks.warmup is None else marks.warmup,
         "with no expert awake": np.isnan(x).all(axis=1),
     }
     return y, x, confidence, reasons
