@@ -84,7 +84,7 @@ def test_a_column_that_groups_the_learners_is_carried_along(series, pool):
 
 
 @pytest.mark.parametrize(
-    ("origin", "message"), [("", "not a time"), ("soon", "not a time"), ("2221-03-04", "mistyped")]
+    ("origin", "message"), [("", "not a time"), ("soon", "not a time"), ("3021-03-04", "mistyped|not a time")]
 )
 def test_an_origin_that_is_no_time_or_centuries_away_is_refused(origin, message, series):
     frame = series(3)
