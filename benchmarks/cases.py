@@ -73,11 +73,12 @@ def long_panel(rule: str, rows: int) -> Job:
 
 
 def expert(name: str, weekly: bool, rows: int) -> Job:
-    """One expert from every origin, with the harness around it and `naive` beside it, as a specialist needs."""
+    """One expert from every origin, with the harness around it and a naive one beside it, as a specialist needs."""
     series, settings = inputs.series(rows), {"holidays": "FR", "covariates": "temperature"}
+    experts = list({name, "naive" if weekly else "naive-day"})
     if weekly:
         series, settings = series.assign(ds=pd.date_range("1990-01-01", periods=rows, freq="7D")), {}
-    return partial(build_pool, Study.load(series, experts=["naive", name], cache=False, jobs=1, **settings))
+    return partial(build_pool, Study.load(series, experts=experts, cache=False, jobs=1, **settings))
 
 
 _WRITERS: dict[str, Callable[[pd.DataFrame, str], Any]] = {
@@ -147,7 +148,7 @@ def cases() -> Iterator[Case]:
         )
         yield Case("oracles", f"{name}, {loss} loss", 100_000, partial(on_arrays, oracle))
     for name in EXPERTS:
-        weekly = name == "naive-year"
+        weekly = name in ("naive", "naive-year")
         yield Case("experts", name, 520 if weekly else 2 * YEAR, partial(expert, name, weekly))
     for model, rows in (("SeasonalNaive", 2 * YEAR), ("MSTL", 14 * 24)):
         yield Case("experts", f"peer: statsforecast's {model}", rows, partial(peers.statsforecast, model))

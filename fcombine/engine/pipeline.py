@@ -43,8 +43,9 @@ class Pipeline:
         shapes = prefixed("screen", screen.state_shapes(size)) | prefixed("rule", self.rule.state_shapes(size))
         return shapes | (prefixed("intervals", intervals.state_shapes(size, self.levels)) if self.levels else {})
 
-    def memo_shapes(self, size: Size) -> Shapes:
-        shapes = prefixed("screen", screen.memo_shapes(size)) | prefixed("rule", self.rule.memo_shapes(size))
+    def memo_shapes(self, size: Size, continued: bool = True) -> Shapes:
+        own = self.rule.memo_shapes(size) if continued else self.rule.result_shapes(size)
+        shapes = prefixed("screen", screen.memo_shapes(size)) | prefixed("rule", own)
         return shapes | (prefixed("intervals", intervals.memo_shapes(size, self.levels)) if self.levels else {})
 
     def state_bytes(self, size: Size) -> int:

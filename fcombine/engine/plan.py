@@ -143,7 +143,7 @@ class Plan:
         )  # fmt: skip
         size = Size(int(placed.series[-1]) + 1, int(learner.max()) + 1, len(table.experts))
         pipeline = replace(self.pipeline, rule=self.pipeline.rule.among(table.experts))
-        state, memo = pipeline.start(size), fresh(pipeline.memo_shapes(size), count)
+        state, memo = pipeline.start(size), fresh(pipeline.memo_shapes(size, continued=False), count)
         if columns := pipeline.rule.columns:
             memo["rule.notes"][:, : len(columns)] = self.values(columns, rows)
         job, clean = pipeline.bind(tape, state, memo, self.quantiles(rows))

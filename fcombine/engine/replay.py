@@ -78,7 +78,7 @@ def replay(
     size = Size(1, 1, x.shape[1])
     experts = tuple(str(name) for name in getattr(forecasts, "columns", range(size.experts)))
     ordered = rule.among(experts)
-    memo = fresh(ordered.memo_shapes(size), len(y))
+    memo = fresh(ordered.result_shapes(size), len(y))
     columns = {} if columns is None else columns
     for place, name in enumerate(rule.columns):
         if name not in columns:

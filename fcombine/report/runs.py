@@ -139,7 +139,7 @@ def _leave_one_out(first: Combination) -> tuple[str, dict[str, Floats]]:
         found[""][places] = whole["rule.forecast"]
         size = Size(int(tape.series[-1]) + 1, int(tape.learner.max()) + 1, len(experts))
         for k in left_out:
-            memo = fresh(rule.memo_shapes(size), len(tape.y))
+            memo = fresh(rule.result_shapes(size), len(tape.y))
             if rule.columns:
                 memo["notes"][:, : len(rule.columns)] = plan.values(rule.columns, places)
             forecasts, tape.x[:, k] = tape.x[:, k].copy(), np.nan

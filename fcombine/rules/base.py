@@ -41,6 +41,10 @@ class Rule(ABC):
     def memo_shapes(self, size: Size) -> Shapes:
         """The arrays that hold what the rule issued, for one row."""
 
+    def result_shapes(self, size: Size) -> Shapes:
+        """As much of the memo as `bind` must be given for a run that starts afresh and will not be continued."""
+        return self.memo_shapes(size)
+
     @abstractmethod
     def bind(self, tape: Tape, loss: Loss, state: Arrays, memo: Arrays) -> Job:
         """A job that runs the tape. The arrays' values may change between its calls, so it reads them only then."""

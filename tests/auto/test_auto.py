@@ -1,9 +1,12 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 import fcombine as fc
+from fcombine.core import windows
 from fcombine.core.tape import Size
 from fcombine.engine.contract import check_rule, sample
 from fcombine.losses import get_loss
@@ -190,6 +193,17 @@ def test_a_saved_combiner_goes_on_as_the_table_does(tmp_path, loss):
     whole = fc.combine(table, loss=loss, level=80)
     assert_allclose(forecasts, whole.forecast, rtol=1e-9)
     assert_allclose(bounds, whole.intervals, rtol=1e-9)
+
+
+@pytest.mark.parametrize("window", [1, 100])
+def test_running_in_windows_changes_nothing(day_ahead, monkeypatch, window):
+    table = day_ahead(20).eval("heat = y % 7").assign(**{"b-confidence": 0.5})
+    overlapping = pd.concat([table, table.assign(cutoff=table["cutoff"] - pd.Timedelta("1D"))])
+    panel = pd.concat([overlapping.assign(unique_id=name) for name in "pq"], ignore_index=True)
+    run = partial(fc.combine, panel, "auto:features=heat", delay="30h", level=80)
+    whole = run().explained
+    monkeypatch.setattr(windows, "ROWS", window)
+    pd.testing.assert_frame_equal(run().explained, whole, check_exact=True)
 
 
 def test_real_load_and_prices(real_data):

@@ -8,6 +8,7 @@ import numpy as np
 
 from fcombine.core.jit import job
 from fcombine.core.tape import DAY, MONTH, Arrays, Floats, Ints, Job, Shapes, Size, Tape, in_turn, part, prefixed
+from fcombine.core.windows import in_windows
 from fcombine.losses import Loss, get_loss
 from fcombine.rules.auto import batch, blend, covariates, experts, history, limits, scale
 from fcombine.rules.auto.kalman import Kalman
@@ -97,12 +98,14 @@ class Auto(Rule):
         }
         return {key: shape for name, shapes in parts.items() for key, shape in prefixed(name, shapes).items()}
 
+    def result_shapes(self, size: Size) -> Shapes:
+        return {"forecast": (), "weights": (size.experts,), "notes": (len(self.columns),)}
+
     def memo_shapes(self, size: Size) -> Shapes:
-        forecasts = "poly", *self.skills, "centre", *self.ridges, "ridges", *self.filters, "best", "plain", "forecast"
+        forecasts = "poly", *self.skills, "centre", *self.ridges, "ridges", *self.filters, "best", "plain"
         return {
-            **dict.fromkeys((*forecasts, "width"), ()),
-            "weights": (size.experts,),
-            "notes": (len(self.columns),),
+            **dict.fromkeys((*forecasts, "forecast", "width"), ()),
+            **self.result_shapes(size),
             "features": (self._width(size),),
             **prefixed("scale", scale.memo_shapes()),
             **prefixed("history", history.memo_shapes()),
@@ -110,6 +113,8 @@ class Auto(Rule):
         }
 
     def bind(self, tape: Tape, loss: Loss, state: Arrays, memo: Arrays) -> Job:
+        if (shapes := self.memo_shapes(Size(1, 1, tape.x.shape[1]))).keys() != memo.keys():
+            return in_windows(lambda window, whole: self.bind(window, loss, state, whole), tape, shapes, memo)
         sheet = Sheet(*(memo[n] for n in ("centre", "scale.unit", "scale.stress", "scale.pace", "width", "features")))
         poly, weights = blend.of_experts(tape, SQUARE, part("poly", state), memo["poly"])
         return in_turn(
